@@ -1,0 +1,1 @@
+//! Configuration, ids, topology, Hadoop IPC and tokens.

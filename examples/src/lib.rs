@@ -1,0 +1,1 @@
+//! Job binaries, written as a user would write them.

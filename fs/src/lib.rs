@@ -1,0 +1,1 @@
+//! One file system interface over hdfs:// and file://.

@@ -1,0 +1,1 @@
+//! The HDFS protocols and their client.

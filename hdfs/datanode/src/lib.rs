@@ -1,0 +1,1 @@
+//! The DataNode: checksummed blocks and the replication pipeline.

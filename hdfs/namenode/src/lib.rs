@@ -1,0 +1,1 @@
+//! The NameNode: namespace, edit log and block management.

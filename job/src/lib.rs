@@ -1,0 +1,1 @@
+//! Write, submit and watch MapReduce jobs on Heddle.

@@ -1,0 +1,1 @@
+//! The mapper and reducer API and the task runtime.

@@ -1,0 +1,1 @@
+//! The MapReduce application master.

@@ -1,0 +1,1 @@
+//! The NodeManager: localization, containers, logs and the shuffle service.

@@ -1,0 +1,1 @@
+//! The ResourceManager: applications, nodes and scheduling.

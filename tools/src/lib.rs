@@ -1,0 +1,1 @@
+//! The file shell and the built-in jobs.

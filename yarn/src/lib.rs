@@ -1,0 +1,1 @@
+//! The YARN protocols and their clients.
