@@ -1,1 +1,33 @@
-//! Configuration, ids, topology, Hadoop IPC and tokens.
+//! What every other crate shares: configuration, ids, topology, Hadoop IPC, tokens and durable files.
+//!
+//! It knows nothing of applications, blocks or jobs beyond their ids.
+
+mod backoff;
+pub mod checksum;
+pub mod clock;
+pub mod config;
+pub mod disk;
+pub mod handover;
+#[cfg(feature = "http")]
+pub mod http;
+pub mod ids;
+pub mod ipc;
+pub mod net;
+pub mod security;
+pub mod settings;
+pub mod topology;
+pub mod writable;
+
+pub use backoff::Backoff;
+pub use config::{Config, ConfigError};
+
+/// The messages of `proto/`.
+pub mod proto {
+    include!(concat!(env!("OUT_DIR"), "/hadoop.common.rs"));
+}
+
+/// An error's message followed by those of its causes, on one line.
+pub fn describe(error: &dyn std::error::Error) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source());
+    causes.fold(error.to_string(), |message, cause| format!("{message}: {cause}"))
+}

@@ -1,0 +1,110 @@
+//! The checks in front of every HTTP server.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::extract::connect_info::Connected;
+use axum::extract::{ConnectInfo, Query, Request};
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::serve::IncomingStream;
+use tokio::net::TcpListener;
+
+use crate::security::Caller;
+
+#[derive(Clone)]
+struct Ends {
+    local: Option<SocketAddr>,
+    peer: SocketAddr,
+}
+
+impl Connected<IncomingStream<'_, TcpListener>> for Ends {
+    fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
+        Self { local: stream.io().local_addr().ok(), peer: *stream.remote_addr() }
+    }
+}
+
+/// Serves `router` to verified callers, whom handlers receive as `Extension<Arc<Caller>>`.
+pub async fn serve(listener: TcpListener, router: Router) -> io::Result<()> {
+    let guarded = router.layer(middleware::from_fn(admit));
+    axum::serve(listener, guarded.into_make_service_with_connect_info::<Ends>()).await
+}
+
+async fn admit(
+    ConnectInfo(ends): ConnectInfo<Ends>,
+    Query(query): Query<HashMap<String, String>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let caller = check_site(request.headers()).and_then(|()| {
+        let local = ends.local.ok_or("the connection has closed")?;
+        Caller::of_socket(local, ends.peer, query.get("user.name").map(String::as_str))
+            .map_err(|error| error.message)
+    });
+    match caller {
+        Ok(caller) => {
+            request.extensions_mut().insert(Arc::new(caller));
+            next.run(request).await
+        }
+        Err(reason) => (StatusCode::FORBIDDEN, reason + "\n").into_response(),
+    }
+}
+
+/// A browser's socket belongs to its user, so a page from elsewhere must not be able to call through it:
+/// neither across origins nor by pointing a name of its own at this host.
+fn check_site(headers: &HeaderMap) -> Result<(), String> {
+    let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
+    let host = text(header::HOST).unwrap_or_default();
+    if !host.parse::<Authority>().is_ok_and(|authority| is_own_name(authority.host())) {
+        return Err(format!("the Host header {host:?} is not this machine's name; use its address"));
+    }
+    match text(header::ORIGIN) {
+        Some(origin) if origin.strip_prefix("http://") != Some(&host) => {
+            Err(format!("pages from {origin:?} may not call this server"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn is_own_name(host: &str) -> bool {
+    host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+        || host.eq_ignore_ascii_case("localhost")
+        || nix::unistd::gethostname().is_ok_and(|name| name.eq_ignore_ascii_case(host))
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::Extension;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn local_callers_get_in_and_foreign_pages_do_not() {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let address = listener.local_addr().unwrap();
+        let whoami = axum::routing::get(async |caller: Extension<Arc<Caller>>| caller.user.clone());
+        tokio::spawn(serve(listener, Router::new().route("/", whoami)));
+
+        for (headers, status) in [
+            ("Host: localhost:1", "200"),
+            ("Host: [::1]:1\r\nOrigin: http://[::1]:1", "200"),
+            ("Host: rebound.example:1", "403"),
+            ("Host: localhost:1\r\nOrigin: http://other.example", "403"),
+            ("Host: localhost:1\r\nOrigin: null", "403"),
+        ] {
+            let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
+            let request = format!("GET /?user.name=etl HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n");
+            stream.write_all(request.as_bytes()).await.unwrap();
+            let mut response = String::new();
+            stream.read_to_string(&mut response).await.unwrap();
+            assert!(response.starts_with(&format!("HTTP/1.1 {status}")), "{headers}: {response}");
+            assert_eq!(response.ends_with("\r\netl"), status == "200");
+        }
+    }
+}
