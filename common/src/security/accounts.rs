@@ -4,7 +4,7 @@ use std::ffi::CString;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use nix::unistd::{Group, Uid, User, getgrouplist};
+use nix::unistd::{Gid, Group, Uid, User, getgrouplist};
 
 /// The name of the OS user who runs this process.
 pub fn current_user() -> String {
@@ -31,8 +31,12 @@ pub fn groups_of(user: &str) -> Vec<String> {
     ids.into_iter().filter_map(|id| Some(Group::from_gid(id).ok()??.name)).collect()
 }
 
-pub(super) fn name_of(uid: Uid) -> String {
-    if uid == Uid::effective() { current_user() } else { look_up_name(uid) }
+pub fn user_name(uid: u32) -> String {
+    if uid == Uid::effective().as_raw() { current_user() } else { look_up_name(Uid::from_raw(uid)) }
+}
+
+pub fn group_name(gid: u32) -> String {
+    Group::from_gid(Gid::from_raw(gid)).ok().flatten().map_or_else(|| gid.to_string(), |group| group.name)
 }
 
 /// Container images often run under an id that has no account. The id is then the name.

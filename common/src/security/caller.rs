@@ -2,7 +2,7 @@ use std::net::SocketAddr;
 
 use nix::unistd::Uid;
 
-use super::accounts::{current_user, name_of};
+use super::accounts::{current_user, user_name};
 use super::socket_owner;
 use crate::ipc::RemoteError;
 
@@ -44,7 +44,7 @@ impl Caller {
 
     fn of_os_user(uid: Uid, peer: SocketAddr, claimed: Option<&str>) -> Result<Self, RemoteError> {
         let is_trusted = uid.is_root() || uid == Uid::effective();
-        let own_name = name_of(uid);
+        let own_name = user_name(uid.as_raw());
         let user = claimed.filter(|name| !name.is_empty()).unwrap_or(&own_name).to_owned();
         if user != own_name && !is_trusted {
             return Err(RemoteError::access_denied(format!(

@@ -6,7 +6,7 @@ mod credentials;
 mod key;
 pub(crate) mod socket_owner;
 
-pub use accounts::{current_user, groups_of, hadoop_user, home_dir};
+pub use accounts::{current_user, group_name, groups_of, hadoop_user, home_dir, user_name};
 pub use caller::Caller;
 pub use credentials::{Credentials, TOKEN_FILE_VARIABLE};
 pub use key::{SecretKey, random_bytes};
