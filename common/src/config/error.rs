@@ -17,6 +17,8 @@ pub enum ConfigError {
     UnknownKey { file: PathBuf, key: String, closest: String },
     #[error("{}{key}={value} asks for {protection}, which Heddle lacks; remove it to run without", prefix(.file))]
     Unprotected { key: String, value: String, protection: &'static str, file: Option<PathBuf> },
+    #[error("Heddle does not support the generic option {0}")]
+    UnsupportedOption(String),
 }
 
 impl ConfigError {

@@ -4,6 +4,7 @@ mod aliases;
 mod checks;
 mod error;
 mod expand;
+mod options;
 mod setting;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 pub use error::ConfigError;
+pub use options::Assignment;
 pub use setting::{Setting, SettingInfo};
 pub use value::{ByteSize, Millis, Seconds, SettingValue};
 

@@ -127,3 +127,15 @@ fn missing_protection_is_refused() {
     check("SIMPLE").unwrap();
     assert!(check("kerberos").unwrap_err().to_string().contains("asks for Kerberos"));
 }
+
+#[test]
+fn generic_options_end_at_the_first_other_argument() {
+    let words = |line: &str| line.split(' ').map(String::from).collect::<Vec<_>>();
+    let mut config = Config::new();
+    let args = words("-D fs.default.name=hdfs://a -fs hdfs://b -Dk=x=y in -Dlate=1");
+    assert_eq!(config.apply_generic_options(&args).unwrap(), ["in", "-Dlate=1"]);
+    assert_eq!(config.iter().collect::<Vec<_>>(), [("fs.defaultFS", "hdfs://a"), ("k", "x=y")]);
+    for bad in ["-D", "-D k", "-conf absent.xml", "-files a"] {
+        assert!(config.apply_generic_options(&words(bad)).is_err(), "{bad}");
+    }
+}
