@@ -1,1 +1,28 @@
 //! The mapper and reducer API and the task runtime.
+//!
+//! Owns the [`Job`] trait, the planning of a job's splits and reducers, and everything a task does:
+//! read, map, combine, sort, spill, fetch, merge, reduce and write.
+//!
+//! It must never know how tasks are scheduled, retried or committed. It reaches the application
+//! master only through [`TaskLink`].
+
+mod api;
+pub mod counters;
+pub mod ids;
+mod input;
+mod kind;
+mod plan;
+pub mod settings;
+mod sort;
+mod task;
+
+pub use api::datum::{Datum, Place, Sink};
+pub use api::job::{Combiner, Emit, Input, Job, TaskContext, TaskResult};
+pub use api::output::Output;
+pub use api::record::{Record, Words};
+pub use api::values::Values;
+pub use counters::Counters;
+pub use ids::{JobId, TaskAttemptId, TaskId, TaskKind};
+pub use kind::JobKind;
+pub use plan::{JobPlan, JobRequest, JobSpec, PlanError, Room, Split, plan};
+pub use task::{LinkError, MapOutputEvent, TaskEnvironment, TaskError, TaskLink, TaskRunner};

@@ -1,0 +1,172 @@
+//! Turns a request for a job into its splits and reducers. This runs in the submitting client.
+
+mod listing;
+pub mod sample;
+mod splits;
+
+use heddle_common::{Config, ConfigError};
+use heddle_fs::{FileSystems, FsError, FsPath};
+use heddle_yarn::shuffle::MOST_REDUCERS;
+use serde::{Deserialize, Serialize};
+
+pub use self::splits::Split;
+use crate::task::error::guard;
+use crate::{Input, Job, JobKind, TaskError, settings};
+
+/// Less input than this is not worth another task, even if a core is idle.
+const SMALLEST_SHARE: u64 = 4 << 20;
+const LARGEST_REDUCER_SHARE: u64 = 1 << 30;
+const MOST_MAPS: u64 = 1_000_000;
+
+/// A job as its driver asks for it.
+#[derive(Clone, Debug)]
+pub struct JobRequest {
+    /// The name that lists of applications show.
+    pub name: String,
+    /// The job's value, encoded.
+    pub parameters: Vec<u8>,
+    /// Files, folders and globs, as the user typed them.
+    pub inputs: Vec<String>,
+    pub output: Option<String>,
+    pub reducers: Option<u32>,
+}
+
+impl JobRequest {
+    /// A request named after the job's type, with no input or output yet.
+    pub fn new<J: Job>(job: &J) -> Result<Self, PlanError> {
+        let type_name = std::any::type_name::<J>();
+        let parameters = postcard::to_stdvec(job).map_err(|error| {
+            PlanError::Invalid(format!("cannot encode the parameters of {type_name}: {error}"))
+        })?;
+        let name = type_name.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(type_name);
+        Ok(Self { name: name.to_owned(), parameters, inputs: Vec::new(), output: None, reducers: None })
+    }
+}
+
+/// What the cluster has to run tasks on.
+#[derive(Clone, Copy, Debug)]
+pub struct Room {
+    pub cores: u32,
+    pub nodes: u32,
+}
+
+/// What the master and every task know about a job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobSpec {
+    pub name: String,
+    /// The [`JobKind::name`] of the job's code.
+    pub kind: String,
+    /// With none, the maps write the output.
+    pub reducers: u32,
+    pub output: Option<FsPath>,
+    pub(crate) parameters: Vec<u8>,
+    pub(crate) input: Input,
+    /// Under total order, the first key of each reducer but the first.
+    pub(crate) boundaries: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct JobPlan {
+    pub spec: JobSpec,
+    /// One for each map.
+    pub splits: Vec<Split>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PlanError {
+    #[error("Input path does not exist: {0}")]
+    MissingInput(FsPath),
+    #[error("Input Pattern {0} matches 0 files")]
+    NoMatch(FsPath),
+    #[error("the input {0} is hidden, because its name starts with _ or a dot; rename it")]
+    HiddenInput(FsPath),
+    #[error("the input {0} is a folder within a folder; set {key}=true to read it", key = settings::INPUT_RECURSIVE.key)]
+    NestedFolder(FsPath),
+    #[error("{0}")]
+    Invalid(String),
+    /// The job's code or its input failed, as it would have in a task.
+    #[error(transparent)]
+    Task(#[from] TaskError),
+    #[error(transparent)]
+    Fs(#[from] FsError),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+}
+
+pub fn plan(
+    kind: &JobKind,
+    request: JobRequest,
+    config: &Config,
+    files: &FileSystems,
+    room: Room,
+) -> Result<JobPlan, PlanError> {
+    let room = Room { cores: room.cores.max(1), ..room };
+    let input = checked_input(guard(None, |_| (kind.input)(&request.parameters))?, config)?;
+    let splits = match input {
+        Input::Numbers { count, maps } => splits::of_numbers(count, maps)?,
+        _ => splits::of_files(listing::list(&request.inputs, config, files)?, &input, config, files, room)?,
+    };
+    let input_bytes = splits.iter().filter(|split| split.file.is_some()).map(|split| split.length).sum();
+    let reducers = match request.reducers.or(config.get(&settings::REDUCERS)?) {
+        Some(reducers) if reducers > MOST_REDUCERS => {
+            return Err(PlanError::Invalid(format!(
+                "a job can have {MOST_REDUCERS} reducers, not {reducers}"
+            )));
+        }
+        Some(reducers) => reducers,
+        None => reducers_for(input_bytes, room),
+    };
+    let mut spec = JobSpec {
+        name: request.name,
+        kind: kind.name().to_owned(),
+        reducers,
+        output: request.output.map(|output| files.resolve(&output)).transpose()?,
+        parameters: request.parameters,
+        input,
+        boundaries: Vec::new(),
+    };
+    spec.boundaries = sample::boundaries(kind, &spec, &splits, config, files)?;
+    Ok(JobPlan { spec, splits })
+}
+
+fn checked_input(input: Input, config: &Config) -> Result<Input, PlanError> {
+    match input {
+        Input::Lines => {
+            // Unlike other settings, this one is not trimmed: a delimiter is often white space.
+            let delimiter = config
+                .iter()
+                .find(|&(key, value)| key == settings::RECORD_DELIMITER.key && !value.is_empty());
+            Ok(delimiter.map_or(Input::Lines, |(_, delimiter)| Input::Delimited(delimiter.into())))
+        }
+        Input::Fixed(0) => Err(PlanError::Invalid("the job's record length is 0".to_owned())),
+        Input::Delimited(delimiter) if delimiter.is_empty() => {
+            Err(PlanError::Invalid("the job's record delimiter is empty".to_owned()))
+        }
+        input => Ok(input),
+    }
+}
+
+/// Enough reducers to keep every core busy, in whole waves.
+fn reducers_for(input_bytes: u64, room: Room) -> u32 {
+    let cores = u64::from(room.cores);
+    let waves = input_bytes.div_ceil(LARGEST_REDUCER_SHARE * cores);
+    (input_bytes / SMALLEST_SHARE).min(waves * cores).clamp(1, MOST_REDUCERS.into()) as u32
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reducers_follow_the_input_and_the_cores() {
+        for (mib, cores, reducers) in
+            [(0, 8, 1), (1, 8, 1), (13, 8, 3), (1200, 2, 2), (5000, 2, 6), (1200, 64, 64)]
+        {
+            assert_eq!(
+                reducers_for(mib << 20, Room { cores, nodes: 1 }),
+                reducers,
+                "{mib} MiB, {cores} cores"
+            );
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! Chooses the key ranges of a total order by mapping evenly spaced pieces of the input.
+
+use heddle_common::Config;
+use heddle_fs::FileSystems;
+
+use crate::api::datum::encoded;
+use crate::api::job::group_of;
+use crate::input::{Codec, Reader, is_splittable};
+use crate::kind::decode_job;
+use crate::task::error::{CurrentRecord, Fault, guard};
+use crate::{Emit, Input, Job, JobKind, JobSpec, Split, TaskContext, TaskError, TaskKind};
+
+const PIECES_PER_REDUCER: u64 = 16;
+const MOST_PIECES: u64 = 4096;
+const PIECE_BYTES: u64 = 8 << 10;
+const RECORDS_PER_PIECE: usize = 128;
+const KEYS_PER_PIECE: usize = 128;
+/// Any prefix of a key can be a boundary. Keys that share more than this go to one reducer.
+const LONGEST_BOUNDARY: usize = 1024;
+const LONGEST_RECORD: usize = 256 << 20;
+
+pub struct Sampler<'a> {
+    spec: &'a JobSpec,
+    config: &'a Config,
+    files: &'a FileSystems,
+    /// How many records of the current piece to read.
+    records: usize,
+    input_buffer: Vec<u8>,
+    keys: Keys,
+}
+
+/// A uniform sample of the keys emitted for one piece.
+struct Keys {
+    kept: Vec<Vec<u8>>,
+    room: usize,
+    emitted: usize,
+    random: fastrand::Rng,
+    scratch: Vec<u8>,
+}
+
+pub fn boundaries(
+    kind: &JobKind,
+    spec: &JobSpec,
+    splits: &[Split],
+    config: &Config,
+    files: &FileSystems,
+) -> Result<Vec<Vec<u8>>, TaskError> {
+    let Some(sample) = kind.sample.filter(|_| spec.reducers > 1) else { return Ok(Vec::new()) };
+    let keys = Keys {
+        kept: Vec::new(),
+        room: 0,
+        emitted: 0,
+        random: fastrand::Rng::with_seed(0),
+        scratch: Vec::new(),
+    };
+    let mut sampler = Sampler { spec, config, files, records: 0, input_buffer: Vec::new(), keys };
+    // Each key has the number of emitted keys that it stands for.
+    let mut weighted = Vec::new();
+    for (piece, count) in pieces(spec, splits)? {
+        (sampler.records, sampler.keys.room) = (count * RECORDS_PER_PIECE, count * KEYS_PER_PIECE);
+        guard(piece.file.as_ref(), |current| sample(&mut sampler, &piece, current))?;
+        let weight = std::mem::take(&mut sampler.keys.emitted) as f64 / sampler.keys.kept.len() as f64;
+        weighted.extend(sampler.keys.kept.drain(..).map(|key| (key, weight)));
+    }
+    weighted.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
+    let share = weighted.iter().map(|(_, weight)| weight).sum::<f64>() / f64::from(spec.reducers);
+    let (mut boundaries, mut passed) = (Vec::new(), 0.0);
+    for (key, weight) in weighted {
+        if passed >= share * (boundaries.len() + 1) as f64 && boundaries.len() + 1 < spec.reducers as usize {
+            boundaries.push(key);
+        }
+        passed += weight;
+    }
+    Ok(boundaries)
+}
+
+/// The parts of the input to sample, each with the number of pieces that it counts for. That is more than
+/// one where a file can be read only from its start.
+fn pieces(spec: &JobSpec, splits: &[Split]) -> Result<Vec<(Split, usize)>, Fault> {
+    let total: u64 = splits.iter().map(|split| split.length).sum();
+    let count = (u64::from(spec.reducers) * PIECES_PER_REDUCER).clamp(64, MOST_PIECES);
+    let stride = total.div_ceil(count).max(1);
+    let piece_length = match spec.input {
+        Input::Fixed(len) => PIECE_BYTES.max(len as u64),
+        _ => PIECE_BYTES,
+    };
+    let (mut pieces, mut passed) = (Vec::new(), 0u64);
+    for split in splits {
+        let offsets = (passed.next_multiple_of(stride) - passed..split.length).step_by(stride as usize);
+        passed += split.length;
+        if split.file.as_ref().map_or(Ok(Codec::None), Codec::of)? == Codec::None
+            && is_splittable(&spec.input)
+        {
+            let piece = |offset| {
+                let length = piece_length.min(stride).min(split.length - offset);
+                (Split::anywhere(split.file.clone(), split.start + offset, length), 1)
+            };
+            pieces.extend(offsets.map(piece));
+        } else if let count @ 1.. = offsets.count() {
+            pieces.push((split.clone(), count));
+        }
+    }
+    Ok(pieces)
+}
+
+pub fn sample_split<J: Job>(
+    sampler: &mut Sampler,
+    piece: &Split,
+    current: &CurrentRecord,
+) -> Result<(), Fault> {
+    let Sampler { spec, config, files, .. } = *sampler;
+    let mut job = decode_job::<J>(&spec.parameters)?;
+    let context =
+        TaskContext { kind: TaskKind::Map, index: 0, reducers: spec.reducers, config, file_systems: files };
+    job.set_up(&context).map_err(Fault::job)?;
+    let mut reader = Reader::open(files, &spec.input, piece, &mut sampler.input_buffer, LONGEST_RECORD)?;
+    for _ in 0..sampler.records {
+        let Some(record) = reader.next()? else { break };
+        current.set(Some(record.offset()));
+        job.map(record, &mut sampler.keys).map_err(Fault::job)?;
+        current.set(None);
+    }
+    job.finish_map(&mut sampler.keys).map_err(Fault::job)
+}
+
+impl<J: Job> Emit<J> for Keys {
+    fn emit(&mut self, key: J::Key<'_>, _: J::Value<'_>) {
+        let group = group_of::<J>(encoded(&key, &mut self.scratch));
+        let boundary = &group[..group.len().min(LONGEST_BOUNDARY)];
+        self.emitted += 1;
+        if self.kept.len() < self.room {
+            self.kept.push(boundary.to_vec());
+        } else if let Some(replaced) = self.kept.get_mut(self.random.usize(..self.emitted)) {
+            boundary.clone_into(replaced);
+        }
+    }
+
+    fn count(&mut self, _: &str, _: &str, _: i64) {}
+}

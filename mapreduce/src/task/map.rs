@@ -1,0 +1,87 @@
+//! The map task.
+
+use heddle_fs::FsPath;
+
+use super::collector::Collector;
+use super::error::Fault;
+use super::{Buffers, PROGRESS_INTERVAL, Task};
+use crate::counters::{BYTES_READ, FILE_INPUT, MAP_INPUT_RECORDS, MAP_OUTPUT_RECORDS};
+use crate::input::Reader;
+use crate::{Counters, Emit, Job, Output, Split};
+
+/// The share of a map's progress that reading makes up when a sort follows, as in Hadoop.
+const READ_SHARE: f32 = 2.0 / 3.0;
+
+/// Takes a map's pairs, and keeps the first failure until it is asked.
+pub trait Destination<J: Job>: Emit<J> {
+    fn check(&mut self) -> Result<(), Fault>;
+}
+
+pub fn run<J: Job>(
+    task: Task,
+    buffers: &mut Buffers,
+    split: &Split,
+    output_dir: Option<&FsPath>,
+) -> Result<Counters, Fault> {
+    let container = task.container;
+    let mut job = task.set_up_job::<J>()?;
+    let longest_record = container.budget.longest_record;
+    let reader =
+        Reader::open(&container.files, &container.spec.input, split, &mut buffers.input, longest_record)?;
+    let (records, mut counters) = if container.spec.reducers == 0 {
+        let mut out = Unsorted(Output::create(&container.files, output_dir, task.attempt.task)?);
+        (map_records(task, &mut job, reader, &mut out, 1.0)?, out.0.close(MAP_OUTPUT_RECORDS)?)
+    } else {
+        let mut out = Collector::<J>::new(task, &mut buffers.working, &mut buffers.cache, split)?;
+        (map_records(task, &mut job, reader, &mut out, READ_SHARE)?, out.finish()?)
+    };
+    counters.add_framework(MAP_INPUT_RECORDS, records);
+    counters.add(FILE_INPUT, BYTES_READ, split.file.as_ref().map_or(0, |_| split.length as i64));
+    Ok(counters)
+}
+
+#[inline(never)]
+fn map_records<J: Job>(
+    task: Task,
+    job: &mut J,
+    mut reader: Reader,
+    out: &mut impl Destination<J>,
+    share: f32,
+) -> Result<u64, Fault> {
+    let mut records = 0;
+    while let Some(record) = reader.next()? {
+        task.current.set(Some(record.offset()));
+        job.map(record, out).map_err(Fault::job)?;
+        out.check()?;
+        task.current.set(None);
+        if records % PROGRESS_INTERVAL == 0 {
+            task.link.set_progress(share * reader.progress());
+        }
+        records += 1;
+    }
+    job.finish_map(out).map_err(Fault::job)?;
+    out.check()?;
+    task.link.set_progress(share);
+    Ok(records)
+}
+
+/// The destination in a map-only job: the part file itself.
+struct Unsorted(Output);
+
+impl<J: Job> Emit<J> for Unsorted {
+    #[inline]
+    fn emit(&mut self, key: J::Key<'_>, value: J::Value<'_>) {
+        J::write(key, value, &mut self.0);
+    }
+
+    fn count(&mut self, group: &str, name: &str, amount: i64) {
+        self.0.count(group, name, amount);
+    }
+}
+
+impl<J: Job> Destination<J> for Unsorted {
+    #[inline]
+    fn check(&mut self) -> Result<(), Fault> {
+        self.0.check()
+    }
+}

@@ -1,0 +1,187 @@
+//! Runs tasks, one after another, in a container.
+
+mod collector;
+pub mod error;
+mod fetch;
+mod inbox;
+pub mod map;
+pub mod reduce;
+
+use std::path::{Path, PathBuf};
+
+use heddle_common::Config;
+use heddle_common::net::{Address, Dialer};
+use heddle_common::security::SecretKey;
+use heddle_fs::{FileSystems, FsPath};
+use serde::{Deserialize, Serialize};
+
+pub use self::error::TaskError;
+use self::error::{Context, CurrentRecord, Fault, guard};
+use crate::kind::decode_job;
+use crate::sort::memory::{Arena, Budget};
+use crate::{Counters, Job, JobId, JobKind, JobSpec, Split, TaskAttemptId, TaskContext};
+
+/// How many records pass between reports of progress.
+const PROGRESS_INTERVAL: u64 = 4096;
+/// Counters travel to the master and stay in its memory, so they cannot be one for each record.
+const MOST_COUNTERS: usize = 1000;
+
+pub type LinkError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A task's line to its application master.
+pub trait TaskLink: Sync {
+    /// Notes the share of the task that is done. It is called often, so it must not block.
+    fn set_progress(&self, progress: f32);
+
+    /// The events after the first `seen`. Blocks until there are some.
+    fn map_outputs(&self, seen: usize) -> Result<Vec<MapOutputEvent>, LinkError>;
+
+    /// The task has given up on this output, after retries, and now waits for a later event for that map.
+    fn fetch_failed(&self, attempt: TaskAttemptId);
+}
+
+/// Where a finished map's output is served. A later event for the same map supersedes an earlier one.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MapOutputEvent {
+    pub attempt: TaskAttemptId,
+    pub shuffle: Address,
+}
+
+/// What a container gives its tasks.
+#[derive(Clone)]
+pub struct TaskEnvironment {
+    pub job: JobId,
+    pub memory_bytes: u64,
+    /// The application's folders on this node, where the shuffle service finds map output.
+    pub local_dirs: Vec<PathBuf>,
+    /// This node, as it is named in [`MapOutputEvent::shuffle`].
+    pub host: String,
+    pub shuffle_secret: SecretKey,
+}
+
+/// What stays the same from task to task.
+pub struct Container {
+    pub spec: JobSpec,
+    pub config: Config,
+    pub environment: TaskEnvironment,
+    pub files: FileSystems,
+    pub dialer: Dialer,
+    pub budget: Budget,
+}
+
+/// Kept from task to task, so that pages are faulted in once.
+pub struct Buffers {
+    working: Arena,
+    cache: Arena,
+    input: Vec<u8>,
+}
+
+/// Runs the tasks of one job in one container.
+pub struct TaskRunner {
+    kind: JobKind,
+    container: Container,
+    buffers: Buffers,
+}
+
+impl TaskRunner {
+    pub fn new(
+        kind: &JobKind,
+        spec: JobSpec,
+        config: &Config,
+        environment: TaskEnvironment,
+    ) -> Result<Self, TaskError> {
+        if environment.local_dirs.is_empty() {
+            return Err(Fault::Job("the container has no local folder".to_owned()).into());
+        }
+        let budget = Budget::of_container(environment.memory_bytes);
+        let arena = |len| Arena::new(len).context(|| format!("reserve {len} bytes of memory"));
+        let buffers =
+            Buffers { working: arena(budget.working)?, cache: arena(budget.cache)?, input: Vec::new() };
+        let files = FileSystems::new(config).map_err(Fault::from)?;
+        let dialer = Dialer::from_config(config).map_err(Fault::from)?;
+        let container = Container { spec, config: config.clone(), environment, files, dialer, budget };
+        Ok(Self { kind: *kind, container, buffers })
+    }
+
+    /// Maps a split. Only a map-only job writes to `output_dir`, which must exist.
+    pub fn run_map(
+        &mut self,
+        attempt: TaskAttemptId,
+        split: &Split,
+        output_dir: Option<&FsPath>,
+        link: &dyn TaskLink,
+    ) -> Result<Counters, TaskError> {
+        let run_map = self.kind.run_map;
+        self.run(attempt, split.file.as_ref(), link, |task, buffers| {
+            run_map(task, buffers, split, output_dir)
+        })
+    }
+
+    /// Reduces one partition of the output of `maps` maps into `output_dir`, which must exist.
+    pub fn run_reduce(
+        &mut self,
+        attempt: TaskAttemptId,
+        maps: u32,
+        output_dir: Option<&FsPath>,
+        link: &dyn TaskLink,
+    ) -> Result<Counters, TaskError> {
+        let run_reduce = self.kind.run_reduce;
+        self.run(attempt, None, link, |task, buffers| run_reduce(task, buffers, maps, output_dir))
+    }
+
+    fn run(
+        &mut self,
+        attempt: TaskAttemptId,
+        file: Option<&FsPath>,
+        link: &dyn TaskLink,
+        work: impl FnOnce(Task, &mut Buffers) -> Result<Counters, Fault>,
+    ) -> Result<Counters, TaskError> {
+        let task = |current: &_| {
+            work(Task { container: &self.container, attempt, link, current }, &mut self.buffers)
+        };
+        let counters = guard(file, task)?;
+        if counters.len() > MOST_COUNTERS {
+            let problem =
+                format!("the task made {} counters, and the limit is {MOST_COUNTERS}", counters.len());
+            return Err(Fault::Job(problem).into());
+        }
+        link.set_progress(1.0);
+        Ok(counters)
+    }
+}
+
+/// One attempt at one task.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub container: &'a Container,
+    pub attempt: TaskAttemptId,
+    pub link: &'a dyn TaskLink,
+    pub current: &'a CurrentRecord,
+}
+
+impl<'a> Task<'a> {
+    fn set_up_job<J: Job>(&self) -> Result<J, Fault> {
+        let (Container { spec, config, files, .. }, task) = (self.container, self.attempt.task);
+        let mut job = decode_job::<J>(&spec.parameters)?;
+        let context = TaskContext {
+            kind: task.kind,
+            index: task.index,
+            reducers: spec.reducers,
+            config,
+            file_systems: files,
+        };
+        job.set_up(&context).map_err(Fault::job)?;
+        Ok(job)
+    }
+
+    /// Tasks spread over the node's disks, and a retry moves to the next one.
+    pub fn local_dir(&self) -> &'a Path {
+        let dirs = &self.container.environment.local_dirs;
+        &dirs[(self.attempt.task.index as usize + self.attempt.attempt as usize) % dirs.len()]
+    }
+
+    /// Blames the local folder for a failure to write or read intermediate data.
+    pub fn on_local_disk<T>(&self, result: std::io::Result<T>) -> Result<T, Fault> {
+        result.context(|| format!("keep intermediate data in {}", self.local_dir().display()))
+    }
+}

@@ -1,0 +1,38 @@
+//! The reduce task.
+
+use heddle_fs::FsPath;
+
+use super::error::Fault;
+use super::inbox::Inbox;
+use super::{Buffers, PROGRESS_INTERVAL, Task, fetch};
+use crate::counters::{REDUCE_INPUT_GROUPS, REDUCE_INPUT_RECORDS, REDUCE_OUTPUT_RECORDS, SPILLED_RECORDS};
+use crate::{Counters, Job, Output, Values};
+
+pub fn run<J: Job>(
+    task: Task,
+    buffers: &mut Buffers,
+    maps: u32,
+    output_dir: Option<&FsPath>,
+) -> Result<Counters, Fault> {
+    let mut job = task.set_up_job::<J>()?;
+    let mut inbox = task.on_local_disk(Inbox::<J>::new(&mut buffers.working, task.local_dir()))?;
+    let mut counters = fetch::fetch_all(task, maps, &mut inbox)?;
+    let mut values = Values::<J>::new(task.on_local_disk(inbox.merge())?);
+    let mut out = Output::create(&task.container.files, output_dir, task.attempt.task)?;
+    let mut groups = 0;
+    while values.start_group() {
+        job.reduce(values.key(), &mut values, &mut out).map_err(Fault::job)?;
+        out.check()?;
+        values.finish_group();
+        if groups % PROGRESS_INTERVAL == 0 {
+            task.link.set_progress(fetch::FETCH_SHARE + (1.0 - fetch::FETCH_SHARE) * values.progress());
+        }
+        groups += 1;
+    }
+    job.finish_reduce(&mut out).map_err(Fault::job)?;
+    counters.merge(&out.close(REDUCE_OUTPUT_RECORDS)?);
+    counters.add_framework(REDUCE_INPUT_GROUPS, groups);
+    counters.add_framework(REDUCE_INPUT_RECORDS, values.taken());
+    counters.add_framework(SPILLED_RECORDS, inbox.rewritten_pairs());
+    Ok(counters)
+}
