@@ -1,1 +1,31 @@
-//! The YARN protocols and their clients.
+//! YARN's records, protocols and tokens, and blocking clients for submitters and application masters.
+//!
+//! The clients make stock Hadoop's calls, so they work against a stock cluster too. This crate must
+//! never know how containers are scheduled or launched, nor any file system.
+
+mod client;
+mod environment;
+mod error;
+pub mod protocol;
+mod records;
+pub mod settings;
+pub mod shuffle;
+pub mod tokens;
+
+pub use client::{MasterClient, NewApplication, NodeClient, Started, YarnClient};
+pub use environment::ContainerEnvironment;
+pub use error::YarnError;
+pub use records::*;
+
+/// The name under which NodeManagers offer the shuffle service.
+pub const SHUFFLE_SERVICE: &str = "mapreduce_shuffle";
+
+/// The messages on the wire.
+pub mod proto {
+    pub use self::packages::hadoop::yarn::*;
+    pub use self::packages::heddle::yarn::*;
+
+    mod packages {
+        include!(concat!(env!("OUT_DIR"), "/packages.rs"));
+    }
+}

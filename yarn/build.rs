@@ -1,0 +1,9 @@
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=proto");
+    let files = ["yarn_records.proto", "yarn_calls.proto", "yarn_tracker.proto", "yarn_waits.proto"];
+    prost_build::Config::new()
+        .extern_path(".hadoop.common", "::heddle_common::proto")
+        .include_file("packages.rs")
+        .compile_fds(protox::compile(files, ["proto", "../common/proto"])?)?;
+    Ok(())
+}

@@ -1,0 +1,24 @@
+//! The settings that YARN's clients and daemons share.
+
+use heddle_common::config::Millis;
+use heddle_common::net::Address;
+
+heddle_common::settings! {
+    /// The host of the ResourceManager, and the default for each of its addresses.
+    pub RM_HOSTNAME: String = "yarn.resourcemanager.hostname", "127.0.0.1";
+    /// Where the ResourceManager listens for submitters.
+    pub RM_ADDRESS: Address = "yarn.resourcemanager.address", "${yarn.resourcemanager.hostname}:8032";
+    /// Where the ResourceManager listens for application masters.
+    pub RM_SCHEDULER_ADDRESS: Address =
+        "yarn.resourcemanager.scheduler.address", "${yarn.resourcemanager.hostname}:8030";
+    /// Where the ResourceManager listens for NodeManagers.
+    pub RM_TRACKER_ADDRESS: Address =
+        "yarn.resourcemanager.resource-tracker.address", "${yarn.resourcemanager.hostname}:8031";
+    /// Where the ResourceManager serves its REST API.
+    pub RM_WEB_ADDRESS: Address =
+        "yarn.resourcemanager.webapp.address", "${yarn.resourcemanager.hostname}:8088";
+    /// How long a granted container may stay unstarted before it is taken back.
+    pub ALLOCATION_EXPIRY: Millis = "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms", "600000";
+    /// How often submitters and masters ask a stock ResourceManager for news. Heddle's tells them at once.
+    pub POLL_INTERVAL: Millis = "yarn.client.application-client-protocol.poll-interval-ms", "200";
+}
