@@ -1,1 +1,19 @@
-//! The ResourceManager: applications, nodes and scheduling.
+//! The ResourceManager: it accepts applications, tracks nodes and grants containers.
+//!
+//! `scheduler` and `cluster` make every decision and know no socket, clock, disk or protobuf. `shell`
+//! feeds them events and carries out their effects. This crate must never know what an application
+//! computes, nor how a node runs a container.
+
+mod cluster;
+mod daemon;
+mod keys;
+mod launcher;
+mod rest;
+mod rpc;
+mod scheduler;
+pub mod settings;
+mod shell;
+mod store;
+
+pub use daemon::{ResourceManager, ResourceManagerError};
+pub use store::StoreError;

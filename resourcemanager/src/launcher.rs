@@ -1,0 +1,44 @@
+//! Starts application masters.
+
+use std::io;
+use std::sync::Arc;
+
+use heddle_common::describe;
+use heddle_common::ipc::CallError;
+use heddle_common::security::Credentials;
+use heddle_yarn::tokens::MasterClaim;
+use heddle_yarn::{LaunchContext, NodeClient, YarnError};
+
+use crate::cluster::{Accepted, Grant};
+use crate::shell::{Fixed, Shell};
+
+/// Asks the grant's node to run the master, and tells the cluster if it will not. It blocks.
+pub fn launch(shell: &Arc<Shell>, grant: &Grant, accepted: &Accepted) {
+    let fixed = &shell.fixed;
+    let nodes = NodeClient::new(fixed.dialer.clone());
+    nodes.add_token(grant.node.clone(), fixed.keys.node_token(grant, &accepted.submitter));
+    let container = fixed.keys.container(grant, &accepted.submitter, fixed.token_expiry_ms());
+    if let Err(error) = nodes.start(&container, master_context(fixed, grant, accepted)) {
+        let is_node_down = matches!(&error, YarnError::Call(CallError::Connect { source, .. })
+            if source.kind() == io::ErrorKind::ConnectionRefused);
+        let reason = describe(&error);
+        tracing::warn!(id = %grant.id, reason, "cannot launch a master");
+        shell.with(|cluster| cluster.launch_failed(grant, is_node_down, &reason));
+    }
+}
+
+/// The submitter's launch context, with the master's token and the variables that stock masters need.
+fn master_context(fixed: &Fixed, grant: &Grant, accepted: &Accepted) -> LaunchContext {
+    let mut context = accepted.submission.master.clone();
+    let mut credentials = Credentials::decode(&context.tokens).expect("checked at submission");
+    // A job that is submitted from inside another's master passes on that master's token.
+    credentials.tokens.retain(|_, token| token.kind != MasterClaim::KIND);
+    let token = MasterClaim { attempt: grant.id.attempt }.sign(&fixed.keys.master);
+    credentials.tokens.insert(MasterClaim::KIND.to_owned(), token);
+    context.tokens = credentials.encode();
+    context.environment.extend([
+        ("APP_SUBMIT_TIME_ENV".to_owned(), accepted.start_ms.to_string()),
+        ("APPLICATION_WEB_PROXY_BASE".to_owned(), format!("/proxy/{}", accepted.submission.id)),
+    ]);
+    context
+}
