@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// Pauses between retries, each twice as long as the one before.
 #[derive(Debug, Clone)]
@@ -16,5 +16,23 @@ impl Backoff {
         let delay = self.next;
         self.next = (delay * 2).min(self.longest);
         delay
+    }
+
+    /// Calls until it succeeds, fails in a way that `may_pass` rejects, or has failed for `patience`.
+    pub fn retry<T, E>(
+        mut self,
+        patience: Duration,
+        may_pass: impl Fn(&E) -> bool,
+        mut call: impl FnMut() -> Result<T, E>,
+    ) -> Result<T, E> {
+        let deadline = Instant::now() + patience;
+        loop {
+            match call() {
+                Err(error) if may_pass(&error) && Instant::now() < deadline => {
+                    std::thread::sleep(self.next_delay())
+                }
+                outcome => return outcome,
+            }
+        }
     }
 }

@@ -1,1 +1,19 @@
-//! The MapReduce application master.
+//! The MapReduce application master, and the workers that it starts.
+//!
+//! Owns a job's life on YARN: which task runs where, retries, and the commit of the output. It must never
+//! know what a task does with its records, nor how a job is shown to its submitter.
+
+mod commit;
+mod description;
+mod error;
+mod master;
+pub mod protocol;
+pub mod settings;
+mod state;
+mod worker;
+
+pub use commit::Draft;
+pub use description::{JobDescription, Role, StagedFile, Staging};
+pub use error::MasterError;
+pub use master::run_master;
+pub use worker::run_worker;

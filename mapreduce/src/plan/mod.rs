@@ -44,7 +44,7 @@ impl JobRequest {
 }
 
 /// What the cluster has to run tasks on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Room {
     pub cores: u32,
     pub nodes: u32,

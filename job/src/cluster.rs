@@ -1,0 +1,97 @@
+use heddle_common::Config;
+use heddle_fs::FileSystems;
+use heddle_mapreduce::{Counters, Job, JobId, JobKind, JobRequest};
+use heddle_mrappmaster::MasterError;
+use heddle_yarn::YarnClient;
+
+use crate::{Result, submit};
+
+/// What a driver runs its jobs on. Threads may share it to run jobs side by side.
+pub struct Cluster {
+    config: Config,
+    file_systems: FileSystems,
+    pub(crate) yarn: YarnClient,
+    kinds: Vec<JobKind>,
+}
+
+/// A job being described. Nothing happens until [`run`](Self::run).
+#[must_use]
+pub struct JobBuilder<'a> {
+    cluster: &'a Cluster,
+    kind: JobKind,
+    request: Result<JobRequest>,
+}
+
+/// A job that has succeeded.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct JobOutcome {
+    pub id: JobId,
+    pub counters: Counters,
+}
+
+impl Cluster {
+    pub(crate) fn new(config: Config, kinds: Vec<JobKind>) -> Result<Self> {
+        Ok(Self { file_systems: FileSystems::new(&config)?, yarn: YarnClient::new(&config)?, config, kinds })
+    }
+
+    /// The settings, with the command line's `-D` options. Tasks see the same.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn file_systems(&self) -> &FileSystems {
+        &self.file_systems
+    }
+
+    /// Begins a job whose tasks each get a copy of `job`.
+    pub fn job<J: Job>(&self, job: J) -> JobBuilder<'_> {
+        JobBuilder {
+            cluster: self,
+            kind: JobKind::of::<J>(),
+            request: JobRequest::new(&job).map_err(Into::into),
+        }
+    }
+}
+
+impl JobBuilder<'_> {
+    /// The name that listings show. The default is the type's.
+    pub fn name(self, name: impl ToString) -> Self {
+        self.with(|request| request.name = name.to_string())
+    }
+
+    /// Adds a file, a folder of files or a glob.
+    pub fn input(self, path: impl ToString) -> Self {
+        self.inputs([path])
+    }
+
+    pub fn inputs(self, paths: impl IntoIterator<Item = impl ToString>) -> Self {
+        self.with(|request| request.inputs.extend(paths.into_iter().map(|path| path.to_string())))
+    }
+
+    /// The folder to create. It appears, whole, only if the job succeeds.
+    pub fn output(self, path: impl ToString) -> Self {
+        self.with(|request| request.output = Some(path.to_string()))
+    }
+
+    /// Zero makes a map-only job. By default the number follows the input's size and the cluster's.
+    pub fn reducers(self, count: u32) -> Self {
+        self.with(|request| request.reducers = Some(count))
+    }
+
+    /// Submits the job, shows its progress on standard error, and returns when it has ended.
+    /// Ctrl-C kills it and gives [`Error::Interrupted`](crate::Error::Interrupted).
+    pub fn run(self) -> Result<JobOutcome> {
+        if !self.cluster.kinds.iter().any(|kind| kind.name() == self.kind.name()) {
+            return Err(MasterError::UnknownJob(self.kind.name().to_owned()).into());
+        }
+        submit::run(self.cluster, &self.kind, self.request?)
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut JobRequest)) -> Self {
+        if let Ok(request) = &mut self.request {
+            change(request);
+        }
+        self
+    }
+}

@@ -1,0 +1,94 @@
+//! Follows a submitted job, from one master to the next, until it ends.
+
+use std::time::Duration;
+
+use heddle_common::Backoff;
+use heddle_common::ipc::CallError;
+use heddle_common::net::{Address, Dialer};
+use heddle_common::security::SecretKey;
+use heddle_mapreduce::Counters;
+use heddle_mrappmaster::Staging;
+use heddle_mrappmaster::protocol::{JobReport, MasterLink, Progress};
+use heddle_yarn::{ApplicationReport, ApplicationState, FinalStatus, YarnError};
+
+use crate::display::Display;
+use crate::interrupt::Shield;
+use crate::{Cluster, Error, Result};
+
+/// How long to wait for a ResourceManager that has stopped answering.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct Watcher<'a> {
+    pub cluster: &'a Cluster,
+    pub staging: &'a Staging,
+    pub secret: SecretKey,
+    pub shield: &'a Shield,
+    pub display: &'a mut Display,
+}
+
+impl Watcher<'_> {
+    pub fn wait(mut self) -> Result<JobReport> {
+        let dialer = Dialer::from_config(self.cluster.config())?;
+        let mut known = ApplicationState::New;
+        let mut pause = backoff();
+        loop {
+            let application = self.await_change(known)?;
+            self.shield.check()?;
+            known = application.state;
+            match (known, &application.master) {
+                (ApplicationState::Running | ApplicationState::Finished, Some(master)) => {
+                    match self.follow(master.clone(), dialer.clone()) {
+                        Ok(report) => return Ok(report),
+                        Err(_) if known == ApplicationState::Finished => {
+                            return self.left_report(application);
+                        }
+                        // The ResourceManager is about to learn what became of that master.
+                        Err(_) => std::thread::sleep(pause.next_delay()),
+                    }
+                    known = ApplicationState::New;
+                }
+                (state, _) if state.is_final() => return self.left_report(application),
+                _ => self.display.waiting(&application.diagnostics),
+            }
+        }
+    }
+
+    fn await_change(&self, known: ApplicationState) -> Result<ApplicationReport, YarnError> {
+        let may_pass = |error: &YarnError| error.is_transient() && self.shield.check().is_ok();
+        backoff().retry(PATIENCE, may_pass, || self.cluster.yarn.await_change(self.staging.job.0, known))
+    }
+
+    fn follow(&mut self, master: Address, dialer: Dialer) -> Result<JobReport, CallError> {
+        let master = MasterLink::for_submitter(master, &self.secret, dialer);
+        let (mut progress, mut failures_seen) = (Progress::default(), 0);
+        loop {
+            let update = master.watch(progress, failures_seen)?;
+            (progress, failures_seen) = (update.progress, failures_seen + update.new_failures.len());
+            update.new_failures.iter().for_each(|failure| self.display.attempt_failed(failure));
+            self.display.progress(progress);
+            if let Some(report) = update.report {
+                // It may exit before it has answered.
+                let _ = master.dismiss();
+                return Ok(report);
+            }
+        }
+    }
+
+    /// The end of a job whose master has gone.
+    fn left_report(&self, application: ApplicationReport) -> Result<JobReport> {
+        let (job, reason) = (self.staging.job, application.diagnostics.trim().to_owned());
+        let left = self.staging.take_report(&*self.cluster.file_systems().of(&self.staging.dir)?);
+        match (left, application.final_status) {
+            (Ok(report), _) => Ok(report),
+            (Err(error), FinalStatus::Succeeded) => Err(Error::other(format!(
+                "{job} succeeded and its output is whole, but its counters are lost: {error}"
+            ))),
+            (Err(_), FinalStatus::Killed) => Err(Error::Killed { job, reason }),
+            (Err(_), _) => Ok(JobReport { counters: Counters::new(), failure: Some(reason) }),
+        }
+    }
+}
+
+fn backoff() -> Backoff {
+    Backoff::new(Duration::from_millis(1), Duration::from_millis(250))
+}
