@@ -339,22 +339,23 @@ impl JobState {
     fn employ_free_workers(&mut self, now: Instant) {
         let free: Vec<_> =
             self.workers.iter().filter(|(_, worker)| worker.attempt.is_none()).map(|(id, _)| *id).collect();
-        let mut reducers_to_wait_for = self.reduces_waiting.len();
+        let mut may_wait = Vec::new();
         for container in free {
             let Worker { granted_at, memory_mb, .. } = self.workers[&container];
             let is_young = now - granted_at < MAX_REUSE;
             if is_young && self.assign(container, now) {
                 continue;
             }
-            if is_young
-                && self.runnable().is_none()
-                && reducers_to_wait_for > 0
-                && memory_mb >= self.rules.reduce.memory_mb
-            {
-                reducers_to_wait_for -= 1;
+            if is_young && memory_mb >= self.rules.reduce.memory_mb {
+                may_wait.push(container);
             } else {
                 self.release(container);
             }
+        }
+        // A worker that waited while a task could start might hold the only room for it.
+        let wanted = if self.runnable().is_none() { self.reduces_waiting.len() } else { 0 };
+        for container in may_wait.into_iter().skip(wanted) {
+            self.release(container);
         }
     }
 

@@ -1,3 +1,5 @@
+use std::collections::VecDeque;
+
 use heddle_common::net::Address;
 
 use super::*;
@@ -30,12 +32,13 @@ impl Stage {
     }
 
     fn handle(&mut self, event: Event) {
-        for effect in self.job.handle(event, self.now) {
+        let mut effects = VecDeque::from(self.job.handle(event, self.now));
+        while let Some(effect) = effects.pop_front() {
             assert!(self.report.is_none(), "{effect:?} after the end");
             match effect {
                 Effect::Gather(attempt) => {
                     self.gathered.push(attempt);
-                    self.handle(Event::Gathered(attempt));
+                    effects.extend(self.job.handle(Event::Gathered(attempt), self.now));
                 }
                 Effect::Finish(report) => self.report = Some(report),
                 Effect::Launch(_) | Effect::Release(_) => {}
