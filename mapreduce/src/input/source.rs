@@ -51,7 +51,7 @@ impl Source {
     pub fn open(files: &FileSystems, path: &FsPath, codec: Codec, position: u64) -> Result<Self, Fault> {
         let stored = Stored { file: files.of(path)?.open(path)?, position };
         Ok(match codec {
-            Codec::Gzip if stored.file.len() > 0 => Self::Gzip(Box::new(MultiGzDecoder::new(stored))),
+            Codec::Gzip if !stored.file.is_empty() => Self::Gzip(Box::new(MultiGzDecoder::new(stored))),
             _ => Self::Plain(stored),
         })
     }
