@@ -1,1 +1,3 @@
 //! The NodeManager: localization, containers, logs and the shuffle service.
+
+pub mod shuffle;
