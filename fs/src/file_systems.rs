@@ -6,6 +6,7 @@ use heddle_common::settings::DEFAULT_FS;
 use heddle_common::{Config, ConfigError};
 use parking_lot::Mutex;
 
+use crate::hdfs::Hdfs;
 use crate::local::LocalFileSystem;
 use crate::{FileStatus, FileSystem, FsError, FsPath, Result, glob};
 
@@ -63,6 +64,7 @@ impl FileSystems {
         let file_system: Arc<dyn FileSystem> = match (path.scheme(), path.authority()) {
             ("file", "" | "localhost") => Arc::new(LocalFileSystem),
             ("file", _) => return Err(FsError::bad_path(path, "a local path has three slashes after file:")),
+            ("hdfs", _) => Arc::new(Hdfs::new(&self.0.config, &root, &self.0.user)?),
             _ => return Err(FsError::bad_path(path, "Heddle reads file:// and hdfs:// paths")),
         };
         opened.insert(root, file_system.clone());

@@ -6,6 +6,7 @@ mod error;
 mod file_system;
 mod file_systems;
 mod glob;
+mod hdfs;
 mod local;
 mod path;
 
