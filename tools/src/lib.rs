@@ -1,1 +1,3 @@
 //! The file shell and the built-in jobs.
+
+pub mod jobs;

@@ -1,1 +1,0 @@
-//! Job binaries, written as a user would write them.
