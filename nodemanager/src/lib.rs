@@ -1,3 +1,22 @@
-//! The NodeManager: localization, containers, logs and the shuffle service.
+//! The NodeManager: it fetches containers' files, runs their processes, keeps their logs and serves
+//! their map output.
+//!
+//! It believes only what the ResourceManager has signed. It must never know how containers are
+//! scheduled, nor what they compute.
 
+mod account;
+mod cache;
+mod container;
+mod daemon;
+mod error;
+mod layout;
+mod node;
+mod process;
+mod rpc;
+mod script;
+pub mod settings;
 pub mod shuffle;
+mod tracker;
+
+pub use daemon::{NodeManager, host_resource};
+pub use error::{FileError, NodeManagerError};

@@ -1,0 +1,182 @@
+//! Starting and stopping.
+
+use std::ffi::OsString;
+use std::io;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use heddle_common::config::{CONF_DIR_VARIABLE, Setting};
+use heddle_common::ipc::{self, Identity};
+use heddle_common::net::{Address, Dialer, listen};
+use heddle_common::security::current_user;
+use heddle_common::settings::NODE_ADDRESS;
+use heddle_common::{Config, ConfigError};
+use heddle_yarn::settings::{ALLOCATION_EXPIRY, RM_TRACKER_ADDRESS};
+use heddle_yarn::{NodeId, Resource, SHUFFLE_SERVICE};
+use tokio::sync::watch;
+use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
+
+use crate::cache::Cache;
+use crate::container::Launcher;
+use crate::error::failed;
+use crate::layout::Layout;
+use crate::node::Node;
+use crate::process::{BASH, Watchdog};
+use crate::shuffle::ShuffleService;
+use crate::tracker::{Signal, Tracker};
+use crate::{NodeManagerError, rpc, settings};
+
+const LOG_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+
+/// A NodeManager that is serving. Dropping it stops it and its containers, without waiting for them.
+pub struct NodeManager {
+    node: Arc<Node>,
+    servers: JoinSet<()>,
+    tracking: JoinHandle<Result<(), NodeManagerError>>,
+    is_running: watch::Receiver<bool>,
+    rpc_address: Address,
+}
+
+impl NodeManager {
+    /// Binds its ports and begins to register, which it keeps trying until the ResourceManager is up.
+    pub async fn start(config: &Config) -> Result<Self, NodeManagerError> {
+        let capability = capability(config)?;
+        let retention = config.get(&settings::LOG_RETENTION)?.0;
+        let manager = config.get(&RM_TRACKER_ADDRESS)?;
+        let rpc = ipc::Client::new(manager, Identity::User(current_user()), Dialer::from_config(config)?);
+        let listener = listen(&config.get(&settings::ADDRESS)?, settings::ADDRESS.key).await?;
+        let id = NodeId { host: config.get(&NODE_ADDRESS)?, port: listener.local_addr()?.port() };
+        let shuffle = ShuffleService::start(config, &id.host).await?;
+        let layout = Arc::new(Layout::open(config)?);
+        let launcher = Launcher {
+            cache: Cache::new(config, layout.clone())?,
+            watchdog: Watchdog::start().map_err(failed("run", BASH))?,
+            variables: node_variables(config, &id, shuffle.port())?,
+        };
+        let (to_tracker, signals) = mpsc::channel();
+        let node = Arc::new(Node {
+            id,
+            keys: Default::default(),
+            layout,
+            launcher,
+            shuffle,
+            to_tracker,
+            kill_delay: config.get(&settings::KILL_DELAY)?.0,
+            token_life: config.get(&ALLOCATION_EXPIRY)?.0,
+            books: Default::default(),
+            container_ended: Default::default(),
+        });
+
+        let mut servers = JoinSet::new();
+        servers.spawn(rpc::router(node.clone()).serve(listener));
+        servers.spawn(sweep_logs(node.clone(), retention));
+        let (sender, is_running) = watch::channel(false);
+        let tracker = Tracker { node: node.clone(), rpc, capability, signals, is_running: sender };
+        let tracking = spawn_blocking(|| tracker.run());
+        tracing::info!(id = %node.id, %capability, "NodeManager started");
+        Ok(Self { rpc_address: node.id.address(), node, servers, tracking, is_running })
+    }
+
+    /// Where masters call. It is also the node's id.
+    pub fn rpc_address(&self) -> &Address {
+        &self.rpc_address
+    }
+
+    pub fn shuffle_port(&self) -> u16 {
+        self.node.shuffle.port()
+    }
+
+    /// Waits until the ResourceManager may grant containers here. If it refuses the node instead, the
+    /// answer is false and [`NodeManager::run_until`] returns the reason.
+    pub async fn joined(&self) -> bool {
+        self.is_running.clone().wait_for(|&is_running| is_running).await.is_ok()
+    }
+
+    /// Serves until `shutdown`, then ends every container and removes the applications' files.
+    pub async fn run_until(mut self, shutdown: impl Future<Output = ()>) -> Result<(), NodeManagerError> {
+        let refused = tokio::select! {
+            () = shutdown => None,
+            tracked = &mut self.tracking => Some(tracked),
+        };
+        self.begin_to_stop();
+        let tracked = match refused {
+            Some(tracked) => tracked,
+            None => (&mut self.tracking).await,
+        };
+        self.servers.shutdown().await;
+        // A registration that was under way may have opened the node again.
+        self.begin_to_stop();
+        let node = self.node.clone();
+        let emptied = spawn_blocking(move || {
+            node.await_empty();
+            node.layout.finish_removals();
+        });
+        emptied.await.map_err(io::Error::from)?;
+        tracked.map_err(io::Error::from)?
+    }
+
+    fn begin_to_stop(&self) {
+        // The tracker may have stopped already.
+        let _ = self.node.to_tracker.send(Signal::Stop);
+        self.node.close("Container killed because its NodeManager shut down");
+    }
+}
+
+impl Drop for NodeManager {
+    fn drop(&mut self) {
+        self.begin_to_stop();
+    }
+}
+
+/// The memory and processors that this process may use, within the limits of its own cgroup.
+pub fn host_resource() -> io::Result<Resource> {
+    let mut system = sysinfo::System::new().map_err(io::Error::other)?;
+    system.refresh_memory();
+    let bytes =
+        system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
+    Ok(Resource::new(bytes >> 20, std::thread::available_parallelism()?.get() as u64))
+}
+
+fn capability(config: &Config) -> Result<Resource, NodeManagerError> {
+    let host = host_resource()?;
+    let read = |setting: &Setting<Option<i64>>, whole_host| match config.get(setting)? {
+        None | Some(-1) => Ok(whole_host),
+        Some(amount @ 1..) => Ok(amount as u64),
+        Some(amount) => {
+            Err(ConfigError::invalid(setting.key, amount, "positive, or -1 for all that the host has"))
+        }
+    };
+    Ok(Resource::new(read(&settings::MEMORY_MB, host.memory_mb)?, read(&settings::VCORES, host.vcores)?))
+}
+
+fn node_variables(
+    config: &Config,
+    id: &NodeId,
+    shuffle_port: u16,
+) -> Result<Vec<(String, OsString)>, ConfigError> {
+    let inherited = config.get(&settings::INHERITED_VARIABLES)?.into_iter();
+    let mut variables =
+        Vec::from_iter(inherited.filter_map(|name| std::env::var_os(&name).map(|value| (name, value))));
+    variables.extend(config.dir().map(|dir| (CONF_DIR_VARIABLE.to_owned(), dir.into())));
+    variables.extend([
+        ("NM_HOST".to_owned(), id.host.clone().into()),
+        ("NM_PORT".to_owned(), id.port.to_string().into()),
+        // Masters parse this, though there are no pages to link to.
+        ("NM_HTTP_PORT".to_owned(), "0".into()),
+        (
+            format!("NM_AUX_SERVICE_{SHUFFLE_SERVICE}"),
+            BASE64_STANDARD.encode(rpc::shuffle_metadata(shuffle_port)).into(),
+        ),
+    ]);
+    Ok(variables)
+}
+
+async fn sweep_logs(node: Arc<Node>, retention: Duration) {
+    loop {
+        tokio::time::sleep(LOG_SWEEP_INTERVAL).await;
+        let node = node.clone();
+        let _ =
+            spawn_blocking(move || node.layout.expire_logs(retention, |id| node.has_application(id))).await;
+    }
+}
