@@ -12,9 +12,9 @@ mod limits;
 mod masters;
 mod nodes;
 mod refusal;
-#[cfg(test)]
-mod scenarios;
 mod state;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
