@@ -114,6 +114,10 @@ fn break_ties(pairs: &[u8], entries: &mut [Entry]) {
         if tie.end < range.end {
             pending.push((tie.end..range.end, depth));
         }
+        // Most ties are too short for `reload` to look ahead, and the next one usually follows at once.
+        for ahead in entries[tie.start..range.end].iter().take(LOOK_AHEAD) {
+            prefetch_key(pairs, ahead, depth);
+        }
         let tied = &mut entries[tie.clone()];
         let mut depth = depth;
         if reload(pairs, tied, depth) && continues(&tied[0]) {
@@ -123,6 +127,13 @@ fn break_ties(pairs: &[u8], entries: &mut [Entry]) {
         tied.sort_unstable_by_key(rank);
         pending.push((tie, depth + SORT_BYTES));
     }
+}
+
+/// Fetches a pair's header, and its key at `depth`.
+#[inline(always)]
+fn prefetch_key(pairs: &[u8], entry: &Entry, depth: usize) {
+    prefetch(pairs, offset(entry));
+    prefetch(pairs, offset(entry) + depth + 16);
 }
 
 fn continues(entry: &Entry) -> bool {
@@ -143,8 +154,7 @@ fn reload(pairs: &[u8], entries: &mut [Entry], depth: usize) -> bool {
     let mut all_tie = true;
     for index in 0..entries.len() {
         if let Some(ahead) = entries.get(index + LOOK_AHEAD) {
-            prefetch(pairs, offset(ahead));
-            prefetch(pairs, offset(ahead) + depth + 16);
+            prefetch_key(pairs, ahead, depth);
         }
         let at = offset(&entries[index]);
         let (header, key_len, _) = read_header(&pairs[at..]);

@@ -8,7 +8,7 @@ use heddle_yarn::shuffle::{self, IndexEntry};
 use super::Task;
 use super::error::Fault;
 use super::map::Destination;
-use crate::api::datum::encoded;
+use crate::api::datum::{decoded, encoded};
 use crate::api::job::group_of;
 use crate::counters::{
     COMBINE_INPUT_RECORDS, COMBINE_OUTPUT_RECORDS, MAP_OUTPUT_MATERIALIZED_BYTES, MAP_OUTPUT_RECORDS,
@@ -16,7 +16,7 @@ use crate::counters::{
 };
 use crate::kind::decode_job;
 use crate::sort::buffer::SortBuffer;
-use crate::sort::cache::{CombineCache, Tag, combine_in_place, in_place_combiner};
+use crate::sort::cache::{CombineCache, INLINE, LONGEST_KEY, Queue, combine_in_place, in_place_combiner};
 use crate::sort::memory::Arena;
 use crate::sort::merge::Merge;
 use crate::sort::partition::{self, Ranges};
@@ -26,7 +26,9 @@ use crate::{Counters, Emit, Job, Split};
 
 pub struct Collector<'a, J> {
     sorter: Sorter<'a, J>,
+    queue: Queue,
     key_scratch: Vec<u8>,
+    value_scratch: Vec<u8>,
     counters: Counters,
 }
 
@@ -38,7 +40,7 @@ struct Sorter<'a, J> {
     reducers: u32,
     cache: CombineCache<'a>,
     buffer: SortBuffer<'a>,
-    value_scratch: Vec<u8>,
+    longest_pair: usize,
     spills: Option<Spills>,
     emitted: u64,
     fault: Option<Fault>,
@@ -67,16 +69,24 @@ impl<'a, J: Job> Collector<'a, J> {
             reducers: spec.reducers,
             cache: CombineCache::new(cache_memory, split.length),
             buffer: SortBuffer::new(working),
-            value_scratch: Vec::new(),
+            longest_pair: task.container.budget.longest_record,
             spills: None,
             emitted: 0,
             fault: None,
         };
-        Ok(Self { sorter, key_scratch: Vec::new(), counters: Counters::new() })
+        Ok(Self {
+            sorter,
+            queue: Queue::new(),
+            key_scratch: Vec::new(),
+            value_scratch: Vec::new(),
+            counters: Counters::new(),
+        })
     }
 
     /// Writes the map's data file and index where the shuffle service looks for them.
     pub fn finish(mut self) -> Result<Counters, Fault> {
+        self.sorter.combine(&mut self.queue);
+        self.check()?;
         let (task, emitted) = (self.sorter.task, self.sorter.emitted);
         let pairs = task.on_local_disk(self.sorter.write_output(&mut self.counters))?;
         self.counters.add_framework(MAP_OUTPUT_RECORDS, emitted);
@@ -94,16 +104,13 @@ impl<J: Job> Emit<J> for Collector<'_, J> {
         let sorter = &mut self.sorter;
         let key_bytes = encoded(&key, &mut self.key_scratch);
         sorter.emitted += 1;
-        match in_place_combiner::<J>() {
-            Some((combine, width)) if sorter.cache.is_awake(sorter.emitted) => {
-                let (tag, pairs) = (Tag::of(key_bytes), sorter.buffer.pairs_mut());
-                if let Some(at) = sorter.cache.find(tag, key_bytes, pairs) {
-                    combine_in_place::<J>(combine, &mut pairs[at..at + width], &value);
-                } else if let Some(at) = sorter.add(&key, key_bytes, &value) {
-                    sorter.cache.insert(tag, at, sorter.emitted);
-                }
-            }
-            _ => _ = sorter.add(&key, key_bytes, &value),
+        if in_place_combiner::<J>().is_none()
+            || key_bytes.len() > LONGEST_KEY
+            || !sorter.cache.is_awake(sorter.emitted)
+        {
+            sorter.add(&key, key_bytes, encoded(&value, &mut self.value_scratch));
+        } else if self.queue.push(&sorter.cache, key_bytes, &value) {
+            sorter.combine(&mut self.queue);
         }
     }
 
@@ -120,23 +127,40 @@ impl<J: Job> Destination<J> for Collector<'_, J> {
 }
 
 impl<J: Job> Sorter<'_, J> {
+    /// Empties the queue: into earlier pairs with the same keys, or else as new ones.
+    #[inline(never)]
+    fn combine(&mut self, queue: &mut Queue) {
+        let Some((combine, width)) = in_place_combiner::<J>() else { return };
+        for pair in queue.pairs() {
+            self.cache.prefetch_value(pair, self.buffer.pairs_mut());
+        }
+        for pair in queue.pairs() {
+            let (value, stored) = (&pair.value[..width], self.buffer.pairs_mut());
+            if let Some(at) = self.cache.find(queue, pair, stored) {
+                combine_in_place::<J>(combine, &mut stored[at..at + width], value);
+                continue;
+            }
+            let mut scratch = [0; INLINE];
+            let key = queue.key(pair, &mut scratch);
+            if let Some(at) = self.add(&decoded(key), key, value) {
+                self.cache.insert(pair, at);
+            }
+        }
+        queue.clear();
+        self.cache.judge(self.emitted);
+    }
+
     /// Returns the offset of the value in the buffer, unless the task has failed.
-    #[inline]
-    fn add(&mut self, key: &J::Key<'_>, key_bytes: &[u8], value: &J::Value<'_>) -> Option<usize> {
-        let partition = self.partition(key, key_bytes);
-        let mut value_bytes = encoded(value, &mut self.value_scratch);
-        let len = key_bytes.len() + value_bytes.len();
-        if partition >= self.reducers
-            || len > self.task.container.budget.longest_record
-            || !self.buffer.has_room(len)
-        {
+    #[inline(always)]
+    fn add(&mut self, key: &J::Key<'_>, key_bytes: &[u8], value: &[u8]) -> Option<usize> {
+        let (partition, len) = (self.partition(key, key_bytes), key_bytes.len() + value.len());
+        if partition >= self.reducers || len > self.longest_pair || !self.buffer.has_room(len) {
             self.fault = self.fault.take().or_else(|| self.make_room(partition, len).err());
             if self.fault.is_some() {
                 return None;
             }
-            value_bytes = encoded(value, &mut self.value_scratch);
         }
-        Some(self.buffer.push(partition, key_bytes, value_bytes))
+        Some(self.buffer.push(partition, key_bytes, value))
     }
 
     #[inline]
@@ -156,8 +180,8 @@ impl<J: Job> Sorter<'_, J> {
                 "the job chose partition {partition}, but has {reducers} reducers"
             )));
         }
-        if len > task.container.budget.longest_record {
-            return Err(Fault::too_long("an emitted pair", task.container.budget.longest_record));
+        if len > self.longest_pair {
+            return Err(Fault::too_long("an emitted pair", self.longest_pair));
         }
         task.on_local_disk(self.spill())
     }
