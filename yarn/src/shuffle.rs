@@ -228,3 +228,39 @@ fn is_hash(secret: &SecretKey, text: &str, hash: &str) -> bool {
 fn invalid(error: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, error)
 }
+
+/// Every expected value here came from stock Hadoop 3.5.0.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hashes_are_hadoops() {
+        let (application, secret) =
+            (ApplicationId { cluster_timestamp: 1, id: 2 }, SecretKey::from_bytes("secret"));
+        let request = Request::new(application, 3, vec!["m0".into(), "m1".into()], 13562, &secret);
+        let head = String::from_utf8(request.head(&Address::new("node", 13562))).unwrap();
+        assert!(head.starts_with("GET /mapOutput?job=job_1_0002&reduce=3&map=m0,m1 HTTP/1.1\r\n"), "{head}");
+        assert!(head.contains("\r\nUrlHash: ww22oE/Sk2mjCtqAlPDSssWCc/8=\r\n"), "{head}");
+        assert_eq!(Request::parse(head.as_bytes(), 13562).unwrap(), request);
+
+        let reply = String::from_utf8(request.reply_head(&secret, 0)).unwrap();
+        assert!(reply.contains("\r\nReplyHash: AfRvFTrnz96m6slQRPG4aV6fr4k=\r\n"), "{reply}");
+        assert!(request.check_reply(reply.as_bytes(), &secret).is_ok());
+        assert!(request.check_reply(&request.reply_head(&SecretKey::generate(), 0), &secret).is_err());
+    }
+
+    #[test]
+    fn the_index_and_the_segment_header_are_hadoops() {
+        let second = IndexEntry { offset: 6, raw_length: 300, stored_length: 304 };
+        let index =
+            IndexEntry::encode_all(&[IndexEntry { offset: 0, raw_length: 2, stored_length: 6 }, second]);
+        assert_eq!(index, [0, 2, 6, 6, 300, 304, 0xe747_52b9].map(u64::to_be_bytes).as_flattened());
+        assert_eq!(IndexEntry::find(&index, 1).unwrap(), second);
+
+        let mut header = Vec::new();
+        SegmentHeader { map: "m0".into(), stored_length: 304, raw_length: 300, reduce: 1 }
+            .write_to(&mut header);
+        assert_eq!(header, b"\x02m0\x8e\x01\x30\x8e\x01\x2c\x01");
+    }
+}

@@ -90,3 +90,21 @@ fn parse_rows(text: &str) -> Result<u64> {
     let rows = super::number::<u64>("ROWS", digits)?.checked_mul(unit);
     rows.ok_or_else(|| Error::other(format!("{text} rows are more than can be numbered")))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_have_the_checksums_of_hadoops() {
+        for (number, checksum) in [(0, 0x97503e23), (1, 0xa5e95dce), (9999999, 0xaf68f280)] {
+            assert_eq!(crc32(&row(after_steps(number + 1), number)), checksum, "row {number}");
+        }
+    }
+
+    #[test]
+    fn row_counts_take_decimal_suffixes() {
+        assert_eq!(["7", "7k", "7b"].map(|text| parse_rows(text).unwrap()), [7, 7_000, 7_000_000_000]);
+        assert!(["", "-1", "7g", "99999999t"].iter().all(|text| parse_rows(text).is_err()));
+    }
+}
