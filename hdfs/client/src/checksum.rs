@@ -41,6 +41,7 @@ impl ChecksumMismatch {
 
 impl ChunkChecksum {
     pub const DEFAULT: Self = Self { kind: ChecksumType::ChecksumCrc32c, chunk_bytes: 512 };
+    pub const NONE: Self = Self { kind: ChecksumType::ChecksumNull, chunk_bytes: 512 };
 
     pub fn from_proto(checksum: &proto::Checksum) -> io::Result<Self> {
         let chunk_bytes = checksum.bytes_per_checksum;

@@ -8,6 +8,7 @@ pub mod block_token;
 pub mod checksum;
 mod client;
 mod error;
+mod mode;
 pub mod protocol;
 mod read;
 pub mod settings;
@@ -16,8 +17,9 @@ mod write;
 
 pub use client::{Client, CreateOptions};
 pub use error::HdfsError;
+pub use mode::mode_string;
 pub use read::FileReader;
-pub use write::FileWriter;
+pub use write::{FileWriter, PACKET_BYTES};
 
 mod generated {
     pub mod hadoop {

@@ -35,6 +35,12 @@ pub fn buffered(socket: TcpStream, timeout: Duration) -> io::Result<Connection> 
     Ok(BufReader::new(socket))
 }
 
+/// The timeout for a node with `nodes_after` more behind it. It grows towards the writer, so that the
+/// neighbour of a silent node gives up first and names it.
+pub fn pipeline_timeout(timeout: Duration, nodes_after: usize) -> Duration {
+    timeout + timeout / 12 * nodes_after as u32
+}
+
 /// Opens a connection to a DataNode, sends one request and reads the reply.
 pub fn request(
     dialer: &Dialer,

@@ -18,7 +18,7 @@ use crate::protocol::{self, exception};
 use crate::{Client, HdfsError};
 
 /// Large enough to make system calls and acks cheap, small enough to stay in the processor's cache.
-const PACKET_BYTES: usize = 384 << 10;
+pub const PACKET_BYTES: usize = 384 << 10;
 const MAX_PIPELINE_ATTEMPTS: usize = 4;
 /// How long the NameNode may take to hear of a replica that its DataNode has acknowledged.
 const REPORT_DEADLINE: Duration = Duration::from_secs(60);

@@ -40,8 +40,7 @@ impl Pipeline {
             return Err(SetupFailure { node: 0, error: invalid_data("the NameNode chose no DataNode") });
         };
         let blame = |node: usize, error| SetupFailure { node, error: failure_of(&nodes[node], error) };
-        // Longer for each node, so that the one next to a silent node gives up first and names it.
-        let timeout = client.socket_timeout + client.socket_timeout / 12 * nodes.len() as u32;
+        let timeout = transfer::pipeline_timeout(client.socket_timeout, nodes.len() - 1);
         let request = write_request(client, block);
         let (acks, response) = transfer::request(&client.dialer, first, timeout, OP_WRITE_BLOCK, &request)
             .map_err(|error| blame(0, error))?;
