@@ -1,3 +1,4 @@
 //! The file shell and the built-in jobs.
 
 pub mod jobs;
+pub mod shell;
