@@ -6,24 +6,24 @@
   <artifactId>peers</artifactId>
   <version>0</version>
   <packaging>pom</packaging>
-  <properties>
-    <hadoop.version>3.5.0</hadoop.version>
-  </properties>
   <dependencies>
+    <!-- Depends on every daemon and client, as the unshaded jars of the release. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>
-      <artifactId>hadoop-client-api</artifactId>
-      <version>${hadoop.version}</version>
+      <artifactId>hadoop-minicluster</artifactId>
+      <version>3.5.0</version>
     </dependency>
+    <!-- Only the example jobs' own classes. They run on the release above. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>
-      <artifactId>hadoop-client-runtime</artifactId>
-      <version>${hadoop.version}</version>
-    </dependency>
-    <dependency>
-      <groupId>org.apache.hadoop</groupId>
-      <artifactId>hadoop-client-minicluster</artifactId>
-      <version>${hadoop.version}</version>
+      <artifactId>hadoop-mapreduce-examples</artifactId>
+      <version>3.4.2</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
   </dependencies>
 </project>

@@ -1,0 +1,165 @@
+//! The systems being compared, each driven through its own commands.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::fs::File;
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use heddle_harness::stock::{SHELL, StockCluster};
+use heddle_harness::{CommandExt, LocalCluster};
+
+use crate::Work;
+
+/// Starts a short-lived JVM sooner, at the price of slower long loops.
+const QUICK_JVM: [&str; 2] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+
+/// No sleep longer than a tenth of a second, and memory for every map to spill only once.
+const TUNED: [(&str, &str); 23] = [
+    ("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "100"),
+    ("yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", "100"),
+    ("mapreduce.client.completion.pollinterval", "100"),
+    ("mapreduce.client.progressmonitor.pollinterval", "100"),
+    ("yarn.client.application-client-protocol.poll-interval-ms", "20"),
+    ("mapreduce.task.progress-report.interval", "500"),
+    ("yarn.scheduler.capacity.node-locality-delay", "0"),
+    ("yarn.scheduler.capacity.per-node-heartbeat.maximum-offswitch-assignments", "100"),
+    ("yarn.scheduler.capacity.maximum-am-resource-percent", "0.5"),
+    ("yarn.scheduler.minimum-allocation-mb", "256"),
+    ("mapreduce.job.reduce.slowstart.completedmaps", "1.0"),
+    ("mapreduce.map.speculative", "false"),
+    ("mapreduce.reduce.speculative", "false"),
+    ("mapreduce.client.submit.file.replication", "1"),
+    ("mapreduce.task.io.sort.mb", "600"),
+    ("mapreduce.task.io.sort.factor", "64"),
+    ("mapreduce.map.sort.spill.percent", "0.99"),
+    ("mapreduce.reduce.input.buffer.percent", "0.7"),
+    ("yarn.app.mapreduce.am.resource.mb", "2048"),
+    ("mapreduce.map.memory.mb", "2048"),
+    ("mapreduce.reduce.memory.mb", "2048"),
+    ("mapred.child.java.opts", "-Xms1700m -Xmx1700m -XX:+UseParallelGC -XX:+UseTransparentHugePages"),
+    ("yarn.app.mapreduce.am.command-opts", "-Xmx1700m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"),
+];
+
+/// Every job reads `/in` and writes `/out`.
+pub trait Side {
+    fn name(&self) -> &'static str;
+
+    fn file_shell(&self) -> Command;
+
+    /// From starting the client to its exit.
+    fn time_job(&self, work: &Work) -> Duration;
+
+    fn put_input(&self, file: &Path) {
+        let contents = File::open(file).expect("the input");
+        self.file_shell().args(["-put", "-f", "-", "/in"]).stdin(contents).stdout_bytes();
+    }
+
+    fn take_output(&self) -> Vec<u8> {
+        let output = self.file_shell().args(["-cat", "/out/part-*"]).stdout_bytes();
+        self.remove_output();
+        output
+    }
+
+    fn remove_output(&self) {
+        self.file_shell().args(["-rm", "-r", "-skipTrash", "/out"]).stdout_bytes();
+    }
+}
+
+impl Side for LocalCluster {
+    fn name(&self) -> &'static str {
+        "Heddle"
+    }
+
+    fn file_shell(&self) -> Command {
+        let mut command = self.tool("hdfs");
+        command.arg("dfs");
+        command
+    }
+
+    fn time_job(&self, work: &Work) -> Duration {
+        time(self.tool("yarn").args(["jar", work.job, "/in", "/out"]))
+    }
+}
+
+pub struct Stock {
+    cluster: StockCluster,
+    is_tuned: bool,
+    /// For each work, the options that ran it fastest in a trial.
+    best_options: RefCell<HashMap<&'static str, Vec<String>>>,
+}
+
+impl Stock {
+    pub fn defaults() -> Self {
+        Self { cluster: StockCluster::start(&[]), is_tuned: false, best_options: RefCell::default() }
+    }
+
+    /// With room for the master and one task on each core.
+    pub fn tuned() -> Self {
+        let memory_mb = (2048 * (cores() + 1)).to_string();
+        let settings = [&TUNED[..], &[("yarn.nodemanager.resource.memory-mb", &memory_mb)]].concat();
+        Self { cluster: StockCluster::start(&settings), is_tuned: true, best_options: RefCell::default() }
+    }
+
+    fn options(&self, work: &Work) -> Vec<String> {
+        if !self.is_tuned {
+            return Vec::new();
+        }
+        if !work.is_small {
+            return vec![format!("-Dmapreduce.job.reduces={}", cores())];
+        }
+        let try_both_modes = || {
+            let modes = [true, false].map(|is_uber| {
+                let jvm = format!("-Dmapred.child.java.opts={}", QUICK_JVM.join(" "));
+                vec![
+                    format!("-Dmapreduce.job.ubertask.enable={is_uber}"),
+                    "-Dmapreduce.task.io.sort.mb=16".to_owned(),
+                    jvm,
+                ]
+            });
+            // Twice each, which also warms the daemons.
+            let trials = modes.iter().chain(&modes).map(|options| {
+                let time = self.run(work, options);
+                eprintln!("{}, trial of {}: {time:.2?}", work.title, options[0]);
+                self.remove_output();
+                (time, options.clone())
+            });
+            trials.min().expect("four trials").1
+        };
+        self.best_options.borrow_mut().entry(work.key).or_insert_with(try_both_modes).clone()
+    }
+
+    fn run(&self, work: &Work, options: &[String]) -> Duration {
+        let client_jvm: &[&str] = if self.is_tuned { &QUICK_JVM } else { &[] };
+        let time = time(self.cluster.example(client_jvm, work.job).args(options).args(["/in", "/out"]));
+        self.cluster.wait_until_idle();
+        time
+    }
+}
+
+impl Side for Stock {
+    fn name(&self) -> &'static str {
+        if self.is_tuned { "tuned Hadoop" } else { "default Hadoop" }
+    }
+
+    fn file_shell(&self) -> Command {
+        self.cluster.java(&[], SHELL)
+    }
+
+    fn time_job(&self, work: &Work) -> Duration {
+        self.run(work, &self.options(work))
+    }
+}
+
+fn time(command: &mut Command) -> Duration {
+    // Or else this run would pay for writing back what the one before it left.
+    nix::unistd::sync();
+    let started = Instant::now();
+    command.stdout_bytes();
+    started.elapsed()
+}
+
+fn cores() -> usize {
+    std::thread::available_parallelism().expect("a number of cores").get()
+}

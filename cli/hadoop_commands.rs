@@ -1,0 +1,76 @@
+//! `hadoop`, `hdfs` and `yarn`, whether run through a link of that name or as `heddle yarn …`.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use heddle_common::Config;
+
+use crate::{application, jar, settings};
+
+/// The release whose protocols and commands Heddle follows. Tools pick their flags by this number.
+const HADOOP_VERSION: &str = "3.5.0";
+
+#[derive(Clone, Copy)]
+pub enum Tool {
+    Hadoop,
+    Hdfs,
+    Yarn,
+}
+
+impl Tool {
+    pub const ALL: [Self; 3] = [Self::Hadoop, Self::Hdfs, Self::Yarn];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Hadoop => "hadoop",
+            Self::Hdfs => "hdfs",
+            Self::Yarn => "yarn",
+        }
+    }
+
+    pub fn run(self, args: &[String]) -> Result<i32> {
+        let (conf_dir, args) = match args {
+            [flag, dir, rest @ ..] if flag == "--config" => (Some(Path::new(dir)), rest),
+            _ => (None, args),
+        };
+        let Some((command, args)) = args.split_first() else { bail!("{}", self.usage()) };
+        match (self, command.as_str()) {
+            (Self::Hadoop, "fs") | (Self::Hdfs, "dfs") => {
+                let (config, args) = configure(conf_dir, args)?;
+                Ok(heddle_tools::shell::run(&config, args))
+            }
+            (Self::Yarn, "application" | "app") => {
+                let (config, args) = configure(conf_dir, args)?;
+                application::run(&config, args)
+            }
+            (Self::Hadoop | Self::Yarn, "jar") => jar::run(conf_dir, args),
+            (_, "version") => {
+                print(&format!("Hadoop {HADOOP_VERSION}\nHeddle {}", env!("CARGO_PKG_VERSION")))
+            }
+            (_, "--help" | "-help" | "-h" | "help") => print(&self.usage()),
+            _ => bail!("{} has no command {command:?}; {}", self.name(), self.usage()),
+        }
+    }
+
+    fn usage(self) -> String {
+        let commands = match self {
+            Self::Hadoop => "fs ARGS | jar JOB ARGS",
+            Self::Hdfs => "dfs ARGS",
+            Self::Yarn => "application ARGS | jar JOB ARGS",
+        };
+        format!("usage: {} [--config DIR] {commands} | version", self.name())
+    }
+}
+
+/// The configuration with the generic options applied, and the arguments after them.
+fn configure<'a>(conf_dir: Option<&Path>, args: &'a [String]) -> Result<(Config, &'a [String])> {
+    let mut config = settings::load(conf_dir)?;
+    let rest = config.apply_generic_options(args)?;
+    Ok((config, rest))
+}
+
+fn print(text: &str) -> Result<i32> {
+    writeln!(io::stdout(), "{text}")?;
+    Ok(0)
+}

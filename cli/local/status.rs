@@ -1,0 +1,73 @@
+//! `heddle status`.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use heddle_common::Config;
+use serde::Serialize;
+
+use super::shape::Daemon;
+use super::{Folder, process};
+use crate::daemon::Role;
+
+#[derive(Serialize)]
+struct Status {
+    daemons: Vec<DaemonStatus>,
+}
+
+#[derive(Serialize)]
+struct DaemonStatus {
+    role: &'static str,
+    id: String,
+    pid: Option<i32>,
+    state: &'static str,
+    rpc: String,
+    http: Option<String>,
+}
+
+pub fn status(folder: &Folder, as_json: bool) -> Result<()> {
+    let shape = folder.existing_shape()?;
+    let config = Config::from_dir(&folder.conf())?;
+    let daemons = shape.daemons().into_iter().map(|daemon| describe(folder, &daemon, config.clone()));
+    let status = Status { daemons: daemons.collect::<Result<_>>()? };
+
+    let mut out = io::stdout().lock();
+    if as_json {
+        return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&status)?)?);
+    }
+    writeln!(out, "{:<16} {:<6} {:<8} {:<8} {:<18} HTTP", "ROLE", "ID", "PID", "STATE", "RPC")?;
+    for DaemonStatus { role, id, pid, state, rpc, http } in status.daemons {
+        let pid = pid.map_or_else(|| "-".to_owned(), |pid| pid.to_string());
+        writeln!(out, "{role:<16} {id:<6} {pid:<8} {state:<8} {rpc:<18} {}", http.as_deref().unwrap_or("-"))?;
+    }
+    Ok(())
+}
+
+fn describe(folder: &Folder, daemon: &Daemon, mut config: Config) -> Result<DaemonStatus> {
+    for (key, value) in daemon.own_settings(folder) {
+        config.set(key, value);
+    }
+    let (rpc, http) = match daemon.role {
+        Role::NameNode => (heddle_hdfs_client::settings::namenode_address(&config)?, None),
+        Role::DataNode => (config.get(&heddle_datanode::settings::ADDRESS)?, None),
+        Role::NodeManager => (config.get(&heddle_nodemanager::settings::ADDRESS)?, None),
+        Role::ResourceManager => (
+            config.get(&heddle_yarn::settings::RM_ADDRESS)?,
+            Some(config.get(&heddle_yarn::settings::RM_WEB_ADDRESS)?),
+        ),
+    };
+    let pid = process::find(folder, daemon)?;
+    let state = match (pid, daemon.role) {
+        (None, _) => "down",
+        (Some(_), Role::NameNode | Role::ResourceManager) => "active",
+        (Some(_), Role::DataNode | Role::NodeManager) => "running",
+    };
+    Ok(DaemonStatus {
+        role: daemon.role.name(),
+        id: daemon.id(),
+        pid: pid.map(|pid| pid.as_raw()),
+        state,
+        rpc: rpc.to_string(),
+        http: http.map(|address| address.to_string()),
+    })
+}

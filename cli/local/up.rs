@@ -1,0 +1,133 @@
+//! `heddle up`.
+
+use std::io::{self, Write};
+use std::process::Child;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use heddle_common::clock::now_ms;
+use heddle_common::{Backoff, Config};
+use heddle_yarn::YarnClient;
+
+use super::shape::{Daemon, Shape, node_address};
+use super::{Folder, process, quoted};
+use crate::arguments::UpOptions;
+use crate::daemon::Role;
+
+const READY_TIMEOUT: Duration = Duration::from_secs(120);
+
+pub fn up(options: &UpOptions) -> Result<()> {
+    let folder = options.cluster.folder()?;
+    folder.create()?;
+    let _lock = folder.lock()?;
+    let last = folder.shape()?;
+    let shape = Shape::new(last.clone(), options)?;
+
+    let mut stopped = Vec::new();
+    for daemon in shape.daemons() {
+        match process::find(&folder, &daemon)? {
+            None => stopped.push(daemon),
+            Some(_) => ensure!(
+                last.as_ref() == Some(&shape),
+                "the cluster in {folder} is running with other options; run `heddle down` first"
+            ),
+        }
+    }
+    folder.write(&shape)?;
+    if let Err(error) = start(&folder, &shape, &stopped) {
+        process::stop(&folder, &stopped)?;
+        // Settings that failed are not remembered. New nodes are, since they may already hold blocks.
+        let overrides = last.map(|last| last.overrides).unwrap_or_default();
+        folder.write(&Shape { overrides, ..shape })?;
+        return Err(error);
+    }
+
+    super::status(&folder, false)?;
+    let is_default = Folder::choose(None).is_ok_and(|default| default.root() == folder.root());
+    let dir = if is_default { String::new() } else { format!(" --dir {}", quoted(folder.root())?) };
+    Ok(writeln!(io::stdout(), "\nThe cluster is up. To use it: eval \"$(heddle env{dir})\"")?)
+}
+
+fn start(folder: &Folder, shape: &Shape, daemons: &[Daemon]) -> Result<()> {
+    let readiness = Readiness::new(folder, shape, daemons)?;
+    let mut children =
+        daemons.iter().map(|daemon| process::start(folder, daemon)).collect::<Result<Vec<_>>>()?;
+    // Asked on another thread, since a stranger that holds a daemon's port may never answer.
+    let waiter = std::thread::spawn(move || readiness.wait());
+    let mut backoff = Backoff::new(Duration::from_millis(1), Duration::from_millis(4));
+    loop {
+        let is_decided = waiter.is_finished();
+        daemons
+            .iter()
+            .zip(&mut children)
+            .try_for_each(|(daemon, child)| check_alive(folder, daemon, child))?;
+        if is_decided {
+            let outcome = waiter.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            return outcome.with_context(|| format!("the cluster did not become ready; see {folder}/logs"));
+        }
+        std::thread::sleep(backoff.next_delay());
+    }
+}
+
+fn check_alive(folder: &Folder, daemon: &Daemon, child: &mut Child) -> Result<()> {
+    let Some(status) = child.try_wait()? else { return Ok(()) };
+    let log = std::fs::read(folder.log(daemon))?;
+    let log = String::from_utf8_lossy(&log);
+    let Some(reason) = log.lines().last().and_then(|line| line.strip_prefix("heddle: ")) else {
+        bail!("the {} ended with {status}; see {}", daemon.role.name(), folder.log(daemon).display());
+    };
+    let advice =
+        if reason.contains("cannot listen") { " (`heddle up --any-ports` chooses new ports)" } else { "" };
+    bail!("the {} could not start: {reason}{advice}", daemon.role.name());
+}
+
+/// A cluster is ready when a job can run on every node.
+struct Readiness {
+    yarn: YarnClient,
+    hdfs: heddle_hdfs_client::Client,
+    nodes: u8,
+    /// The masters may still list a restarted daemon's former self, so only later signs of life count.
+    since_ms: u64,
+    started: Vec<Daemon>,
+}
+
+impl Readiness {
+    fn new(folder: &Folder, shape: &Shape, started: &[Daemon]) -> Result<Self> {
+        let config = Config::from_dir(&folder.conf())?;
+        let (yarn, hdfs) = (YarnClient::new(&config)?, heddle_hdfs_client::Client::from_config(&config)?);
+        Ok(Self { yarn, hdfs, nodes: shape.nodes, since_ms: now_ms(), started: started.to_vec() })
+    }
+
+    fn wait(&self) -> Result<()> {
+        Backoff::new(Duration::from_millis(1), Duration::from_millis(8)).retry(
+            READY_TIMEOUT,
+            |_| true,
+            || self.check(),
+        )
+    }
+
+    fn check(&self) -> Result<()> {
+        let (node_managers, data_nodes) = (self.yarn.nodes()?, self.hdfs.live_datanodes()?);
+        for node in 1..=self.nodes {
+            let host = node_address(node).to_string();
+            let is_fresh = |role, heard_ms| {
+                heard_ms >= self.since_ms
+                    || !self.started.iter().any(|daemon| (daemon.role, daemon.node) == (role, node))
+            };
+            ensure!(
+                node_managers
+                    .iter()
+                    .any(|nm| nm.id.host == host && is_fresh(Role::NodeManager, nm.last_heartbeat_ms)),
+                "the nodemanager on {host} has not registered"
+            );
+            ensure!(
+                data_nodes
+                    .iter()
+                    .any(|dn| dn.id.ip_addr == host && is_fresh(Role::DataNode, dn.last_update())),
+                "the datanode on {host} has not registered"
+            );
+        }
+        ensure!(!self.hdfs.in_safe_mode()?, "the namenode is in safe mode, waiting for blocks");
+        Ok(())
+    }
+}
