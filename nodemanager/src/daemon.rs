@@ -45,8 +45,11 @@ impl NodeManager {
         let retention = config.get(&settings::LOG_RETENTION)?.0;
         let manager = config.get(&RM_TRACKER_ADDRESS)?;
         let rpc = ipc::Client::new(manager, Identity::User(current_user()), Dialer::from_config(config)?);
-        let listener = listen(&config.get(&settings::ADDRESS)?, settings::ADDRESS.key).await?;
-        let id = NodeId { host: config.get(&NODE_ADDRESS)?, port: listener.local_addr()?.port() };
+        let address = config.get(&settings::ADDRESS)?;
+        let listener = listen(&address, settings::ADDRESS.key).await?;
+        let bound = listener.local_addr()?;
+        let host = if bound.ip().is_unspecified() { config.get(&NODE_ADDRESS)? } else { address.host };
+        let id = NodeId { host, port: bound.port() };
         let shuffle = ShuffleService::start(config, &id.host).await?;
         let layout = Arc::new(Layout::open(config)?);
         let launcher = Launcher {

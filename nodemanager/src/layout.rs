@@ -203,3 +203,23 @@ fn subfolder(parent: &Path, name: &str, mode: u32) -> Result<PathBuf, FileError>
     made.map_err(failed("create", &dir))?;
     Ok(dir)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_old_logs_of_ended_applications_expire() {
+        let root = tempfile::tempdir().unwrap();
+        let layout = Layout::open(Config::new().set("hadoop.tmp.dir", root.path().display())).unwrap();
+        let names = ["application_1_0001", "application_1_0002", "application_1_0003", "notes"];
+        let [old, active, recent, foreign] =
+            names.map(|name| subfolder(&layout.log_dirs[0], name, 0o700).unwrap());
+        for dir in [&old, &active, &foreign] {
+            File::open(dir).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        layout.expire_logs(Duration::from_secs(3600), |id| id.id == 2);
+        layout.finish_removals();
+        assert_eq!([old, active, recent, foreign].map(|dir| dir.exists()), [false, true, true, true]);
+    }
+}

@@ -162,6 +162,11 @@ fn describe(report: &ApplicationReport) -> Value {
         "vcoreSeconds": usage.vcore_seconds,
         "queueUsagePercentage": usage.queue_percent,
         "clusterUsagePercentage": usage.cluster_percent,
+        "resourceSecondsMap": {"entry": [
+            {"key": "memory-mb", "value": usage.memory_mb_seconds},
+            {"key": "vcores", "value": usage.vcore_seconds},
+        ]},
+        "timeouts": {"timeout": [{"type": "LIFETIME", "expiryTime": "UNLIMITED", "remainingTimeInSeconds": -1}]},
         "logAggregationStatus": "DISABLED",
         "unmanagedApplication": false,
         "amNodeLabelExpression": "",

@@ -151,6 +151,14 @@ impl Cluster {
             report.usage.queue_percent = percent_of(guaranteed_mb.unwrap_or(0));
             report.usage.cluster_percent = percent_of(self.scheduler.size().total.memory_mb);
         }
+        if let (Phase::Active(accepted), Some(Attempt { master: None, .. })) =
+            (&application.phase, &application.attempt)
+        {
+            let (size, nodes) = (accepted.submission.master_resource, self.scheduler.size().nodes);
+            let waiting =
+                format!("Waiting for room in the queue for a master of {size}. Running nodes: {nodes}.");
+            report.diagnostics = format!("{waiting} {}", report.diagnostics).trim_end().to_owned();
+        }
         report
     }
 

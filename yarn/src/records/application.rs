@@ -213,10 +213,21 @@ impl From<ApplicationReport> for proto::ApplicationReport {
             priority: Some(report.priority.into()),
             app_node_label_expression: Some("<Not set>".to_owned()),
             am_node_label_expression: Some("<DEFAULT_PARTITION>".to_owned()),
+            app_timeouts: vec![unlimited_lifetime()],
             launch_time: Some(report.launch_ms as i64),
             submit_time: Some(report.start_ms as i64),
         }
     }
+}
+
+fn unlimited_lifetime() -> proto::AppTimeoutsMap {
+    let lifetime = proto::ApplicationTimeoutType::AppTimeoutLifetime.into();
+    let timeout = proto::ApplicationTimeout {
+        application_timeout_type: lifetime,
+        expire_time: Some("UNLIMITED".to_owned()),
+        remaining_time: Some(-1),
+    };
+    proto::AppTimeoutsMap { application_timeout_type: Some(lifetime), application_timeout: Some(timeout) }
 }
 
 impl TryFrom<proto::ApplicationReport> for ApplicationReport {
