@@ -18,7 +18,6 @@ use crate::jar::Job;
 
 pub fn run(job: &str, args: &[String]) -> Result<i32> {
     Job::find(job)?;
-    // The driver's failure is the message. The daemons' account of it would only repeat it.
     let scratch =
         tempfile::Builder::new().prefix("heddle-run-").tempdir().context("cannot make a scratch folder")?;
     let runtime = tokio::runtime::Runtime::new()?;
@@ -32,20 +31,19 @@ async fn run_on_new_cluster(scratch: &Path, job: &str, args: &[String]) -> Resul
     config.set("yarn.app.mapreduce.am.staging-dir", scratch.join("staging").display());
     config.set("yarn.resourcemanager.recovery.enabled", false);
     config.set("mapreduce.shuffle.port", 0);
-    config.set("yarn.nodemanager.address", "127.0.0.1:0");
     for port in ["address", "scheduler.address", "resource-tracker.address", "webapp.address"] {
         config.set(format!("yarn.resourcemanager.{port}"), "127.0.0.1:0");
     }
     let manager = ResourceManager::start(&config).await?;
-    config.set("yarn.resourcemanager.address", manager.rpc_address());
-    config.set("yarn.resourcemanager.scheduler.address", manager.scheduler_address());
-    config.set("yarn.resourcemanager.resource-tracker.address", manager.tracker_address());
+    manager.publish_addresses(&mut config);
     let (stop_manager, manager_stopped) = oneshot::channel::<()>();
     let manager = tokio::spawn(manager.run_until(async { drop(manager_stopped.await) }));
 
     std::fs::write(scratch.join("yarn-site.xml"), config.to_xml())?;
-    let node = NodeManager::start(&config).await?;
+    let node = NodeManager::start(&Config::from_dir(scratch)?).await?;
     let mut exit = Ok(0);
+    // A job is planned for the nodes that have joined.
+    node.joined().await;
     node.run_until(async { exit = run_driver(scratch, job, args, signals).await }).await?;
     drop(stop_manager);
     manager.await??;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use heddle_common::Config;
 use heddle_common::config::SettingInfo;
 
-const SECTIONS: [(&str, &[SettingInfo]); 9] = [
+const SECTIONS: [(&str, &[SettingInfo]); 10] = [
     ("Everything", heddle_common::settings::ALL),
     ("HDFS clients and daemons", heddle_hdfs_client::settings::ALL),
     ("NameNode", heddle_namenode::settings::ALL),
@@ -15,6 +15,7 @@ const SECTIONS: [(&str, &[SettingInfo]); 9] = [
     ("YARN clients and daemons", heddle_yarn::settings::ALL),
     ("ResourceManager", heddle_resourcemanager::settings::ALL),
     ("NodeManager", heddle_nodemanager::settings::ALL),
+    ("Shuffle service", heddle_nodemanager::shuffle::settings::ALL),
     ("Jobs", heddle_mrappmaster::settings::ALL),
     ("Tasks", heddle_mapreduce::settings::ALL),
 ];

@@ -7,7 +7,9 @@ use crate::HEDDLE;
 
 /// Runs a line of arguments on both sides, with `@` standing for the side's name, and returns what they print.
 fn run_both(sandbox: &Sandbox, line: &str) -> [String; 2] {
-    let scratch = format!("-Dhadoop.tmp.dir={}", sandbox.path("scratch").display());
+    // Not in the sandbox, whose name has a space that stock's shuffle cannot handle.
+    let scratch_dir = tempfile::tempdir().unwrap();
+    let scratch = format!("-Dhadoop.tmp.dir={}", scratch_dir.path().display());
     let mut stock = java(&sandbox.path(""), &[&scratch], "org.apache.hadoop.examples.ExampleDriver");
     stock.current_dir(sandbox.path("")).args(line.replace('@', "stock").split(' '));
     let mut ours = sandbox.command(HEDDLE);

@@ -7,10 +7,12 @@ import org.apache.hadoop.thirdparty.protobuf.Descriptors.FileDescriptor;
 public class Descriptors {
   public static void main(String[] args) throws Exception {
     FileDescriptorSet.Builder set = FileDescriptorSet.newBuilder();
-    for (File file : new File(args[0]).listFiles((dir, name) -> name.startsWith("hadoop-"))) {
+    for (File file : new File(args[0]).listFiles((dir, name) -> name.matches("hadoop-.*\\d\\.jar"))) {
       try (JarFile jar = new JarFile(file)) {
         for (String entry : jar.stream().map(Object::toString).toList()) {
-          if (entry.matches("org/apache/hadoop/.*/proto(buf)?/\\w+Protos\\.class")) {
+          // That one serves old clients, and is compiled for another protobuf library.
+          boolean isLegacy = entry.endsWith("/ProtobufRpcEngineProtos.class");
+          if (!isLegacy && entry.matches("org/apache/hadoop/.*proto(buf)?/\\w+Protos\\.class")) {
             Class<?> outer = Class.forName(entry.replace(".class", "").replace('/', '.'));
             set.addFile(((FileDescriptor) outer.getMethod("getDescriptor").invoke(null)).toProto());
           }
