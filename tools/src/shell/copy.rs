@@ -40,7 +40,7 @@ fn split_operands<'a>(arguments: &'a Arguments<'_>) -> (&'a [&'a str], &'a str) 
 
 fn put(shell: &mut Shell<'_, '_>, arguments: &Arguments<'_>) -> Result<()> {
     let (sources, destination) = split_operands(arguments);
-    let (destination, overwrite) = (shell.locate(destination)?, arguments.has("-f"));
+    let (destination, overwrite) = (remote_destination(shell, destination)?, arguments.has("-f"));
     if sources == ["-"] {
         return put_input(shell, &destination, overwrite);
     }
@@ -53,9 +53,22 @@ fn put(shell: &mut Shell<'_, '_>, arguments: &Arguments<'_>) -> Result<()> {
     copy_all(shell, entries, sources.len(), &destination, overwrite)
 }
 
+/// The one path that `text` matches, or else a new path of that name.
+fn remote_destination(shell: &Shell<'_, '_>, text: &str) -> Result<Location> {
+    match shell.glob(text)?.as_slice() {
+        [only] if only.at.path != shell.locate(text)?.path => Ok(only.at.clone()),
+        [] | [_] => shell.locate(text),
+        _ => Err(Failure::at(text, "Too many matches")),
+    }
+}
+
 fn get(shell: &mut Shell<'_, '_>, arguments: &Arguments<'_>) -> Result<()> {
     let (sources, destination) = split_operands(arguments);
-    let (destination, entries) = (shell.locate_local(destination)?, shell.expand(sources)?);
+    let (destination, mut entries) = (shell.locate_local(destination)?, Vec::new());
+    shell.for_each_match(sources, |_, entry| {
+        entries.push(entry);
+        Ok(())
+    })?;
     copy_all(shell, entries, sources.len(), &destination, arguments.has("-f"))
 }
 
@@ -90,7 +103,8 @@ fn copy_all(
         Some(status) if status.is_dir => true,
         Some(_) if is_many || is_spelled_as_folder => return Err(destination.failure(NOT_A_DIRECTORY)),
         Some(_) => false,
-        None if is_many || is_spelled_as_folder => return Err(missing(destination)),
+        None if is_many => return Err(destination.failure(NOT_FOUND)),
+        None if is_spelled_as_folder => return Err(missing(destination)),
         None => check_parent(destination).map(|()| false)?,
     };
     shell.for_each(entries, |shell, entry| {
@@ -122,7 +136,7 @@ fn copy(shell: &mut Shell<'_, '_>, source: &Entry, target: &Location, overwrite:
         return draft.publish(overwrite);
     }
     if target.find()?.is_some_and(|status| !status.is_dir) {
-        return Err(target.failure(NOT_A_DIRECTORY));
+        return Err(target.failure(if overwrite { NOT_A_DIRECTORY } else { EXISTS }));
     }
     let children = source.at.children()?;
     target.run(|fs, path| fs.mkdir(path, 0o777, false))?;

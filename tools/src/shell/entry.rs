@@ -80,18 +80,16 @@ impl Shell<'_, '_> {
         Ok(self.file_systems.glob(&path).map_err(Failure::of(pattern))?.into_iter().map(entry).collect())
     }
 
-    /// All that the patterns match. One that matches nothing is reported.
-    pub fn expand(&mut self, patterns: &[&str]) -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        self.for_each(patterns, |shell, pattern| {
-            let matches = shell.glob(pattern)?;
-            if matches.is_empty() {
-                return Err(Failure::at(pattern, NOT_FOUND));
-            }
-            entries.extend(matches);
-            Ok(())
-        })?;
-        Ok(entries)
+    /// Acts on all that each pattern matches. One that matches nothing is reported.
+    pub fn for_each_match(
+        &mut self,
+        patterns: &[&str],
+        mut act: impl FnMut(&mut Self, Entry) -> Result<()>,
+    ) -> Result<()> {
+        self.for_each(patterns, |shell, pattern| match shell.glob(pattern)? {
+            matches if matches.is_empty() => Err(Failure::at(pattern, NOT_FOUND)),
+            matches => shell.for_each(matches, &mut act),
+        })
     }
 }
 

@@ -15,8 +15,7 @@ pub const CAT: Command = Command {
 };
 
 fn cat(shell: &mut Shell<'_, '_>, arguments: &Arguments<'_>) -> Result<()> {
-    let entries = shell.expand(&arguments.operands)?;
-    shell.for_each(entries, |shell, Entry { at, status }| {
+    shell.for_each_match(&arguments.operands, |shell, Entry { at, status }| {
         if status.is_dir {
             return Err(at.failure(IS_A_DIRECTORY));
         }

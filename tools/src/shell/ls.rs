@@ -38,8 +38,8 @@ fn ls(shell: &mut Shell<'_, '_>, arguments: &Arguments<'_>) -> Result<()> {
         zone: TimeZone::system(),
         widths: [3, 0, 0, 10],
     };
-    let entries = shell.expand(if arguments.operands.is_empty() { &["."] } else { &arguments.operands })?;
-    shell.for_each(entries, |shell, entry| {
+    let patterns = if arguments.operands.is_empty() { &["."][..] } else { &arguments.operands };
+    shell.for_each_match(patterns, |shell, entry| {
         if !entry.status.is_dir || arguments.has("-d") {
             return listing.print(shell, vec![entry]);
         }
