@@ -7,9 +7,10 @@ use anyhow::Result;
 use heddle_common::Config;
 use heddle_common::config::SettingInfo;
 
-const SECTIONS: [(&str, &[SettingInfo]); 10] = [
+const SECTIONS: [(&str, &[SettingInfo]); 12] = [
     ("Everything", heddle_common::settings::ALL),
     ("HDFS clients and daemons", heddle_hdfs_client::settings::ALL),
+    ("File shell", heddle_tools::shell::settings::ALL),
     ("NameNode", heddle_namenode::settings::ALL),
     ("DataNode", heddle_datanode::settings::ALL),
     ("YARN clients and daemons", heddle_yarn::settings::ALL),
@@ -18,6 +19,7 @@ const SECTIONS: [(&str, &[SettingInfo]); 10] = [
     ("Shuffle service", heddle_nodemanager::shuffle::settings::ALL),
     ("Jobs", heddle_mrappmaster::settings::ALL),
     ("Tasks", heddle_mapreduce::settings::ALL),
+    ("Built-in jobs", heddle_tools::jobs::settings::ALL),
 ];
 
 /// Reads `conf_dir`, or else the folder that `HADOOP_CONF_DIR` names.

@@ -74,7 +74,9 @@ pub(crate) enum Ending {
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Pulse {
     /// The attempt and its progress, if it has reported any since the last pulse.
-    pub advance: Option<(TaskAttemptId, f32)>,
+    pub progress: Option<(TaskAttemptId, f32)>,
+    /// It has handled a record since the last pulse.
+    pub has_advanced: bool,
     /// The worker has had little use for its processor since the last pulse.
     pub is_blocked: bool,
 }

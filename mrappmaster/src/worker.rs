@@ -9,7 +9,8 @@ use heddle_common::net::{Address, Dialer};
 use heddle_common::{Config, describe};
 use heddle_fs::{FileSystems, FsPath};
 use heddle_mapreduce::{
-    Counters, JobKind, LinkError, MapOutputEvent, Split, TaskAttemptId, TaskEnvironment, TaskLink, TaskRunner,
+    Counters, JobKind, LinkError, MapOutputEvent, Split, TaskAttemptId, TaskEnvironment, TaskLink,
+    TaskRunner, has_advanced,
 };
 use heddle_yarn::{ContainerEnvironment, SHUFFLE_SERVICE};
 use parking_lot::Mutex;
@@ -22,7 +23,7 @@ use crate::protocol::{self, Briefing, Ending, MasterLink, Order, Pulse};
 const PULSE_INTERVAL: Duration = Duration::from_millis(200);
 
 /// The latest progress that the master has not heard.
-type Advance = Mutex<Option<(TaskAttemptId, f32)>>;
+type Unreported = Mutex<Option<(TaskAttemptId, f32)>>;
 
 /// Works for the master at `master` until it has no more to do. `kinds` are the program's jobs.
 pub fn run_worker(master: Address, kinds: &[JobKind]) -> Result<(), MasterError> {
@@ -38,7 +39,7 @@ pub fn run_worker(master: Address, kinds: &[JobKind]) -> Result<(), MasterError>
     let shuffle = Address::new(&environment.node.host, shuffle_port);
 
     let mut worker = Worker::new(master.clone(), briefing, environment, kinds)?;
-    start_pulse(master.clone(), worker.advance.clone());
+    start_pulse(master.clone(), worker.unreported.clone());
     let mut ended = None;
     loop {
         match master.call(&protocol::NEXT, &ended.take())? {
@@ -60,7 +61,7 @@ struct Worker {
     runner: TaskRunner,
     file_systems: FileSystems,
     maps: u32,
-    advance: Arc<Advance>,
+    unreported: Arc<Unreported>,
 }
 
 impl Worker {
@@ -82,7 +83,7 @@ impl Worker {
             host: container.node.host,
         };
         let runner = TaskRunner::new(kind, spec, &config, environment)?;
-        Ok(Self { master, runner, file_systems, maps, advance: Arc::default() })
+        Ok(Self { master, runner, file_systems, maps, unreported: Arc::default() })
     }
 
     fn run(
@@ -94,7 +95,7 @@ impl Worker {
         if let Some(dir) = output_dir {
             self.file_systems.of(dir)?.mkdir(dir, FOLDER_MODE, false)?;
         }
-        let link = AttemptLink { master: &self.master, advance: &self.advance, attempt };
+        let link = AttemptLink { master: &self.master, unreported: &self.unreported, attempt };
         Ok(match split {
             Some(split) => self.runner.run_map(attempt, split, output_dir, &link)?,
             None => self.runner.run_reduce(attempt, self.maps, output_dir, &link)?,
@@ -104,13 +105,13 @@ impl Worker {
 
 struct AttemptLink<'a> {
     master: &'a MasterLink,
-    advance: &'a Advance,
+    unreported: &'a Unreported,
     attempt: TaskAttemptId,
 }
 
 impl TaskLink for AttemptLink<'_> {
     fn set_progress(&self, progress: f32) {
-        *self.advance.lock() = Some((self.attempt, progress));
+        *self.unreported.lock() = Some((self.attempt, progress));
     }
 
     fn map_outputs(&self, seen: usize) -> Result<Vec<MapOutputEvent>, LinkError> {
@@ -129,7 +130,7 @@ impl TaskLink for AttemptLink<'_> {
 }
 
 /// Ends the process when the master is gone or no longer wants it, whatever the task is doing.
-fn start_pulse(master: MasterLink, advance: Arc<Advance>) {
+fn start_pulse(master: MasterLink, unreported: Arc<Unreported>) {
     std::thread::spawn(move || {
         let mut last = (Instant::now(), time_runnable());
         loop {
@@ -138,8 +139,9 @@ fn start_pulse(master: MasterLink, advance: Arc<Advance>) {
             let is_blocked =
                 now.1.zip(last.1).is_some_and(|(after, before)| after - before < (now.0 - last.0) / 20);
             last = now;
-            let advance = advance.lock().take();
-            match master.call(&protocol::HEARTBEAT, &Pulse { advance, is_blocked }) {
+            let pulse =
+                Pulse { progress: unreported.lock().take(), has_advanced: has_advanced(), is_blocked };
+            match master.call(&protocol::HEARTBEAT, &pulse) {
                 Ok(true) => {}
                 Ok(false) => std::process::exit(0),
                 Err(error) => {

@@ -127,6 +127,16 @@ fn a_failed_attempt_is_retried() {
 }
 
 #[test]
+fn a_hung_task_times_out_and_a_slow_one_does_not() {
+    let sandbox = Sandbox::new(HEDDLE);
+    sandbox.write("in", "fault\n".repeat(300));
+    let job =
+        format!("heddle run {} -Dmapreduce.task.timeout=3s -Dmapreduce.map.maxattempts=1", example("faulty"));
+    assert_has(&sandbox.shell(&format!("{job} stall in out")).refusal(), &["made no progress for 3s"]);
+    sandbox.shell(&format!("{job} slow in out")).stdout_bytes();
+}
+
+#[test]
 fn a_signal_leaves_no_output_and_no_process() {
     for signal in [Signal::SIGINT, Signal::SIGTERM] {
         let sandbox = Sandbox::new(HEDDLE);

@@ -51,11 +51,7 @@ fn collect(scope: &str, messages: &[DescriptorProto], enums: &[EnumDescriptorPro
             let is_packed = field.options.as_ref().is_some_and(|options| options.packed());
             let (label, kind, of) = (field.label(), field.r#type(), plain(field.type_name()));
             let spelling = field.name().replace('_', "").to_lowercase();
-            format!(
-                "{} {label:?} {kind:?} {of} {spelling} packed={is_packed} default={}",
-                field.number(),
-                field.default_value()
-            )
+            format!("{} {label:?} {kind:?} {of} {spelling} packed={is_packed}", field.number())
         });
         facts.insert(name.clone(), fields.collect());
         collect(&name, &message.nested_type, &message.enum_type, facts);

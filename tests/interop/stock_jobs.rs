@@ -35,6 +35,10 @@ fn text_jobs_write_the_same_part_files() {
     );
     assert_same_output(&sandbox, "wordcount -Dmapreduce.job.reduces=3 in counts.@");
     assert_same_output(&sandbox, "grep in matches.@ w[0-3]\\b");
+
+    // Stock leaves matches of equal count in no particular order.
+    run_both(&sandbox, r"grep in classes.@ [\W\d]{3,}|\w{7}");
+    sandbox.shell("cmp <(sort classes.stock/part-*) <(sort classes.ours/part-*)").stdout_bytes();
 }
 
 #[test]

@@ -27,6 +27,7 @@ impl Job for Faulty {
                 "panic" => panic!("the mapper met its fault"),
                 "abort" => std::process::abort(),
                 "fail-once" if is_first => return Err("not this time".into()),
+                "slow" => std::thread::sleep(Duration::from_millis(20)),
                 "stall" => {
                     while !self.resume.exists() {
                         std::thread::sleep(Duration::from_millis(5));

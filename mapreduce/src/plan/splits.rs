@@ -78,9 +78,7 @@ pub fn of_files(
                 "the job needs over {MOST_MAPS} maps; raise {key} or join files"
             )));
         }
-        // On one node, every place is as good as any other.
-        let blocks = if room.nodes > 1 { files.of(&file.path)?.locations(&file)? } else { Vec::new() };
-        cut(&file, size, &blocks, &mut splits);
+        cut(&file, size, &files.of(&file.path)?.locations(&file)?, &mut splits);
     }
     Ok(splits)
 }

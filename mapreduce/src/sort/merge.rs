@@ -129,6 +129,7 @@ impl<'a> Iterator for Merge<'a> {
             node /= 2;
         }
         self.tree[0] = winner;
+        crate::liveness::mark();
         Some(pair)
     }
 }

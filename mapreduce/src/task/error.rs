@@ -67,16 +67,6 @@ pub struct TaskError {
     record: Option<String>,
 }
 
-impl TaskError {
-    /// Whether another attempt would fail in the same way.
-    pub fn is_deterministic(&self) -> bool {
-        match *self.fault {
-            Fault::Job(_) | Fault::Panic(_) | Fault::Input(_) | Fault::Config(_) => true,
-            Fault::Fs(_) | Fault::Io { .. } | Fault::Link(_) => false,
-        }
-    }
-}
-
 impl From<Fault> for TaskError {
     fn from(fault: Fault) -> Self {
         Self { fault: Box::new(fault), record: None }

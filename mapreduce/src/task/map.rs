@@ -7,7 +7,7 @@ use super::error::Fault;
 use super::{Buffers, PROGRESS_INTERVAL, Task};
 use crate::counters::{BYTES_READ, FILE_INPUT, MAP_INPUT_RECORDS, MAP_OUTPUT_RECORDS};
 use crate::input::Reader;
-use crate::{Counters, Emit, Job, Output, Split};
+use crate::{Counters, Emit, Job, Output, Split, liveness};
 
 /// The share of a map's progress that reading makes up when a sort follows, as in Hadoop.
 const READ_SHARE: f32 = 2.0 / 3.0;
@@ -54,6 +54,7 @@ fn map_records<J: Job>(
         job.map(record, out).map_err(Fault::job)?;
         out.check()?;
         task.current.set(None);
+        liveness::mark();
         if records % PROGRESS_INTERVAL == 0 {
             task.link.set_progress(share * reader.progress());
         }

@@ -243,8 +243,10 @@ impl JobState {
             return;
         };
         worker.is_blocked = pulse.is_blocked;
-        if let Some((_, progress)) = pulse.advance.filter(|(attempt, _)| worker.attempt == Some(*attempt)) {
-            (worker.progress, worker.active_at) = (progress, now);
+        let progress = pulse.progress.filter(|(attempt, _)| worker.attempt == Some(*attempt));
+        worker.progress = progress.map_or(worker.progress, |(_, progress)| progress);
+        if progress.is_some() || pulse.has_advanced {
+            worker.active_at = now;
         }
     }
 

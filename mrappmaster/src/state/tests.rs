@@ -145,7 +145,7 @@ fn tasks_that_mostly_wait_run_wider_than_the_cores() {
     let mut stage = Stage::new(&[""; 10], 0, 1, RULES);
     let worker = stage.grant("a");
     assert_eq!(stage.asks(), "");
-    stage.handle(Event::Pulse(worker, Pulse { advance: None, is_blocked: true }));
+    stage.handle(Event::Pulse(worker, Pulse { progress: None, has_advanced: false, is_blocked: true }));
     assert_eq!(stage.asks(), "20:*=2");
 }
 

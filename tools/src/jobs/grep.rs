@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use heddle_job::{
     Cluster, Combiner, Emit, Error, Input, Job, Output, Record, Result, TaskContext, TaskResult, Values,
 };
-use regex::bytes::{CaptureLocations, Regex};
+use regex::bytes::{CaptureLocations, Captures, Regex};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -23,7 +23,7 @@ impl Job for Search {
     const COMBINER: Option<Combiner<Self>> = Some(|total, count| *total += count);
 
     fn set_up(&mut self, _: &TaskContext) -> TaskResult {
-        let regex = Regex::new(&self.pattern)?;
+        let regex = compile(&self.pattern)?;
         let groups = regex.capture_locations();
         self.compiled = Some((regex, groups));
         Ok(())
@@ -74,7 +74,7 @@ pub fn driver(cluster: &Cluster, args: &[String]) -> Result<()> {
         [input, output, pattern, group] => (input, output, pattern, super::number("GROUP", group)?),
         _ => return Err(Error::usage("grep IN OUT REGEX [GROUP]")),
     };
-    if group >= Regex::new(pattern).map_err(Error::other)?.captures_len() {
+    if group >= compile(pattern).map_err(Error::other)?.captures_len() {
         return Err(Error::other(format!("the expression {pattern} has no group {group}")));
     }
     let output = cluster.file_systems().resolve(output)?;
@@ -91,6 +91,21 @@ pub fn driver(cluster: &Cluster, args: &[String]) -> Result<()> {
     let cleaned = files.delete(&counts, true);
     ranked?;
     Ok(cleaned?)
+}
+
+/// As in Java, `\w`, `\d` and `\s` stand for ASCII characters alone.
+fn compile(pattern: &str) -> std::result::Result<Regex, regex::Error> {
+    let escape = Regex::new(r"\\.")?;
+    let ascii = escape.replace_all(pattern.as_bytes(), |found: &Captures| {
+        let class = match found[0][1].to_ascii_lowercase() {
+            b'w' => "word",
+            b'd' => "digit",
+            b's' => "space",
+            _ => return found[0].to_vec(),
+        };
+        format!("[[:{}{class}:]]", if found[0][1].is_ascii_uppercase() { "^" } else { "" }).into()
+    });
+    Regex::new(&String::from_utf8_lossy(&ascii))
 }
 
 fn escape_glob(path: &str) -> String {
