@@ -33,7 +33,7 @@ const WORKS: [Work; 3] = [
         job: "wordcount",
         input: first_megabyte,
         is_small: true,
-        rounds: 7,
+        rounds: 5,
         fingerprint: compare::word_counts,
     },
     Work {
