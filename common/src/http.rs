@@ -1,11 +1,10 @@
-//! The checks in front of every HTTP server.
+//! The checks in front of every HTTP server, and the form of their errors.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::Router;
 use axum::extract::connect_info::Connected;
 use axum::extract::{ConnectInfo, Query, Request};
 use axum::http::uri::Authority;
@@ -13,9 +12,14 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::serve::IncomingStream;
+use axum::{Json, Router};
 use tokio::net::TcpListener;
 
 use crate::security::Caller;
+
+/// The header with which a proxy marks its requests. Their socket is the proxy's, so a daemon that
+/// served them would lend its owner's identity to whoever chose the address.
+pub const PROXY_MARK: &str = "heddle-proxied";
 
 #[derive(Clone)]
 struct Ends {
@@ -58,6 +62,9 @@ async fn admit(
 /// A browser's socket belongs to its user, so a page from elsewhere must not be able to call through it:
 /// neither across origins nor by pointing a name of its own at this host.
 fn check_site(headers: &HeaderMap) -> Result<(), String> {
+    if headers.contains_key(PROXY_MARK) {
+        return Err("daemons do not answer through the web proxy; call this address directly".to_owned());
+    }
     let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let host = text(header::HOST).unwrap_or_default();
     if !host.parse::<Authority>().is_ok_and(|authority| is_own_name(authority.host())) {
@@ -69,6 +76,36 @@ fn check_site(headers: &HeaderMap) -> Result<(), String> {
         }
         _ => Ok(()),
     }
+}
+
+/// A refusal, which is answered with the `RemoteException` body of YARN's REST APIs.
+#[derive(Debug)]
+pub enum RestError {
+    BadRequest(String),
+    Forbidden(String),
+    NotFound(String),
+    Unavailable(String),
+}
+
+impl IntoResponse for RestError {
+    fn into_response(self) -> Response {
+        let (status, package, exception, message) = match self {
+            Self::BadRequest(message) => (StatusCode::BAD_REQUEST, "webapp", "BadRequestException", message),
+            Self::Forbidden(message) => (StatusCode::FORBIDDEN, "webapp", "ForbiddenException", message),
+            Self::NotFound(message) => (StatusCode::NOT_FOUND, "webapp", "NotFoundException", message),
+            Self::Unavailable(message) => {
+                (StatusCode::SERVICE_UNAVAILABLE, "exceptions", "YarnException", message)
+            }
+        };
+        let class = format!("org.apache.hadoop.yarn.{package}.{exception}");
+        let fields = [("exception", exception), ("message", &message), ("javaClassName", &class)];
+        (status, Json(BTreeMap::from([("RemoteException", BTreeMap::from(fields))]))).into_response()
+    }
+}
+
+/// Makes text safe between HTML tags and inside a quoted attribute.
+pub fn escape_html(text: &str) -> String {
+    quick_xml::escape::escape(text).into_owned()
 }
 
 fn is_own_name(host: &str) -> bool {
@@ -97,6 +134,7 @@ mod tests {
             ("Host: rebound.example:1", "403"),
             ("Host: localhost:1\r\nOrigin: http://other.example", "403"),
             ("Host: localhost:1\r\nOrigin: null", "403"),
+            ("Host: localhost:1\r\nHeddle-Proxied: 1", "403"),
         ] {
             let mut stream = tokio::net::TcpStream::connect(address).await.unwrap();
             let request = format!("GET /?user.name=etl HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n");

@@ -12,10 +12,13 @@ pub mod settings;
 pub mod shuffle;
 pub mod tokens;
 
-pub use client::{MasterClient, NewApplication, NodeClient, Started, YarnClient};
+pub use client::{AdminClient, MasterClient, NewApplication, NodeClient, Started, YarnClient};
 pub use environment::ContainerEnvironment;
 pub use error::YarnError;
 pub use records::*;
+
+/// The release whose protocols and commands Heddle follows. Tools pick their flags by this number.
+pub const HADOOP_VERSION: &str = "3.5.0";
 
 /// The name under which NodeManagers offer the shuffle service.
 pub const SHUFFLE_SERVICE: &str = "mapreduce_shuffle";

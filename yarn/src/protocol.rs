@@ -13,7 +13,37 @@ pub mod client {
         pub LIST = "getApplications": GetApplicationsRequest => GetApplicationsResponse;
         pub KILL = "forceKillApplication": KillApplicationRequest => KillApplicationResponse;
         pub NODES = "getClusterNodes": GetClusterNodesRequest => GetClusterNodesResponse;
+        pub METRICS = "getClusterMetrics": GetClusterMetricsRequest => GetClusterMetricsResponse;
+        pub QUEUE = "getQueueInfo": GetQueueInfoRequest => GetQueueInfoResponse;
+        pub QUEUE_ACCESS = "getQueueUserAcls": GetQueueUserAclsInfoRequest => GetQueueUserAclsInfoResponse;
+        pub ATTEMPT = "getApplicationAttemptReport":
+            GetApplicationAttemptReportRequest => GetApplicationAttemptReportResponse;
+        pub ATTEMPTS = "getApplicationAttempts": GetApplicationAttemptsRequest => GetApplicationAttemptsResponse;
+        pub CONTAINER = "getContainerReport": GetContainerReportRequest => GetContainerReportResponse;
+        pub CONTAINERS = "getContainers": GetContainersRequest => GetContainersResponse;
+        pub MOVE = "moveApplicationAcrossQueues":
+            MoveApplicationAcrossQueuesRequest => MoveApplicationAcrossQueuesResponse;
+        pub SET_PRIORITY = "updateApplicationPriority":
+            UpdateApplicationPriorityRequest => UpdateApplicationPriorityResponse;
+        pub SET_EXPIRY = "updateApplicationTimeouts":
+            UpdateApplicationTimeoutsRequest => UpdateApplicationTimeoutsResponse;
+        pub FAIL_ATTEMPT = "failApplicationAttempt":
+            FailApplicationAttemptRequest => FailApplicationAttemptResponse;
         pub AWAIT_CHANGE = "awaitChange": AwaitChangeRequest => GetApplicationReportResponse;
+    }
+}
+
+/// Administrator to ResourceManager.
+pub mod admin {
+    use crate::proto::*;
+
+    heddle_common::rpc_methods! { "org.apache.hadoop.yarn.server.api.ResourceManagerAdministrationProtocolPB";
+        pub REFRESH_QUEUES = "refreshQueues": RefreshQueuesRequest => RefreshQueuesResponse;
+        pub REFRESH_NODES = "refreshNodes": RefreshNodesRequest => RefreshNodesResponse;
+        pub DRAINING_NODES = "checkForDecommissioningNodes":
+            CheckForDecommissioningNodesRequest => CheckForDecommissioningNodesResponse;
+        pub RESIZE_NODES = "updateNodeResource": UpdateNodeResourceRequest => UpdateNodeResourceResponse;
+        pub GROUPS = "getGroupsForUser": GetGroupsForUserRequest => GetGroupsForUserResponse;
     }
 }
 
@@ -60,6 +90,7 @@ pub mod exception {
     pub const APPLICATION_NOT_FOUND: &str = "org.apache.hadoop.yarn.exceptions.ApplicationNotFoundException";
     pub const ATTEMPT_NOT_FOUND: &str =
         "org.apache.hadoop.yarn.exceptions.ApplicationAttemptNotFoundException";
+    pub const CONTAINER_NOT_FOUND: &str = "org.apache.hadoop.yarn.exceptions.ContainerNotFoundException";
     pub const MASTER_NOT_REGISTERED: &str =
         "org.apache.hadoop.yarn.exceptions.ApplicationMasterNotRegisteredException";
     pub const INVALID_MASTER_REQUEST: &str =

@@ -14,9 +14,13 @@ heddle_common::settings! {
     /// Where the ResourceManager listens for NodeManagers.
     pub RM_TRACKER_ADDRESS: Address =
         "yarn.resourcemanager.resource-tracker.address", "${yarn.resourcemanager.hostname}:8031";
+    /// Where the ResourceManager listens for `yarn rmadmin`.
+    pub RM_ADMIN_ADDRESS: Address = "yarn.resourcemanager.admin.address", "${yarn.resourcemanager.hostname}:8033";
     /// Where the ResourceManager serves its REST API.
     pub RM_WEB_ADDRESS: Address =
         "yarn.resourcemanager.webapp.address", "${yarn.resourcemanager.hostname}:8088";
+    /// Where the ResourceManager serves applications' own pages, under `/proxy/APPLICATION`.
+    pub PROXY_ADDRESS: Address = "yarn.web-proxy.address", "${yarn.resourcemanager.hostname}:9099";
     /// How long a granted container may stay unstarted before it is taken back.
     pub ALLOCATION_EXPIRY: Millis = "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms", "600000";
     /// How often submitters and masters ask a stock ResourceManager for news. Heddle's tells them at once.

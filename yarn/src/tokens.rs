@@ -97,8 +97,8 @@ impl ContainerClaim {
             Ok(Self {
                 container: required(wire.container_id, "container id")?,
                 submitted_by_owner: wire.submitted_by_owner(),
-                resource: required(wire.resource, "resource")?,
                 expires_ms: wire.expiry_time_stamp().max(0) as u64,
+                resource: required(wire.resource, "resource")?,
                 node: present(wire.nm_host_addr, "node")?,
                 user: present(wire.app_submitter, "submitter")?,
             })

@@ -1,9 +1,11 @@
 //! Blocking clients. Each is cheap to clone, and threads may call it at the same time.
 
+mod admin;
 mod master;
 mod node;
 mod submitter;
 
+pub use admin::AdminClient;
 pub use master::MasterClient;
 pub use node::{NodeClient, Started};
 pub use submitter::{NewApplication, YarnClient};

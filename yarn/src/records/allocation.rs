@@ -2,8 +2,8 @@
 
 use heddle_common::ids::ContainerId;
 
-use super::resource::reported;
-use super::{Container, ContainerStatus, InvalidRecord, Resource};
+use super::resource::{asked, reported};
+use super::{Container, ContainerStatus, InvalidRecord, NodeReport, Resource};
 use super::{each, in_range, or_zero, present, repeated, required};
 use crate::proto;
 
@@ -41,6 +41,7 @@ impl From<ResourceRequest> for proto::ResourceRequest {
             capability: Some(request.capability.into()),
             num_containers: Some(request.containers.try_into().unwrap_or(i32::MAX)),
             relax_locality: Some(request.relax_locality),
+            node_label_expression: None,
             allocation_request_id: Some(request.request_id),
         }
     }
@@ -49,11 +50,11 @@ impl From<ResourceRequest> for proto::ResourceRequest {
 impl TryFrom<proto::ResourceRequest> for ResourceRequest {
     type Error = InvalidRecord;
 
-    fn try_from(wire: proto::ResourceRequest) -> Result<Self, InvalidRecord> {
+    fn try_from(mut wire: proto::ResourceRequest) -> Result<Self, InvalidRecord> {
         Ok(Self {
             priority: wire.priority.unwrap_or_default().priority(),
             request_id: wire.allocation_request_id(),
-            capability: required(wire.capability, "request's capability")?,
+            capability: asked(wire.capability.take(), wire.node_label_expression(), "request's capability")?,
             containers: in_range(wire.num_containers(), "number of containers")?,
             relax_locality: wire.relax_locality(),
             place: present(wire.resource_name, "request's resource name")?,
@@ -113,17 +114,29 @@ pub struct Allocation {
     /// How much more the application could be granted now.
     pub headroom: Resource,
     pub cluster_nodes: u32,
+    /// Containers that will be preempted unless they end first.
+    pub warned: Vec<ContainerId>,
+    /// Nodes that the application has used, and whose state has changed.
+    pub updated_nodes: Vec<NodeReport>,
+    /// The ResourceManager has restarted, and knows no asks but those of this call. Send the others again.
+    pub has_lost_asks: bool,
 }
 
 impl TryFrom<proto::AllocateResponse> for Allocation {
     type Error = InvalidRecord;
 
-    fn try_from(wire: proto::AllocateResponse) -> Result<Self, InvalidRecord> {
+    fn try_from(mut wire: proto::AllocateResponse) -> Result<Self, InvalidRecord> {
+        let message = wire.preempt.take().unwrap_or_default();
+        let strict = message.strict_contract.unwrap_or_default().container;
+        let warned = strict.into_iter().chain(message.contract.unwrap_or_default().container);
         Ok(Self {
             cluster_nodes: or_zero(wire.num_cluster_nodes()) as u32,
             headroom: reported(wire.limit),
             granted: each(wire.allocated_containers)?,
             completed: each(wire.completed_container_statuses)?,
+            warned: each(warned.filter_map(|container| container.id).collect())?,
+            updated_nodes: each(wire.updated_nodes)?,
+            has_lost_asks: false,
         })
     }
 }

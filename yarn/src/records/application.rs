@@ -1,13 +1,12 @@
 use heddle_common::ids::{ApplicationId, AttemptId};
 use heddle_common::net::Address;
+use heddle_common::security::Token;
 use serde::{Deserialize, Serialize};
 
 use super::resource::reported;
-use super::{InvalidRecord, LaunchContext, Resource, or_zero, required};
+use super::{InvalidRecord, Lifetime, Resource, available, endpoint, host_and_port};
+use super::{optional, or_not_available, or_zero, required};
 use crate::proto;
-
-/// What Hadoop writes where a text has no value.
-const NOT_AVAILABLE: &str = "N/A";
 
 wire_enum! {
     /// Where an application is in its life.
@@ -43,80 +42,16 @@ wire_enum! {
     }
 }
 
-/// An application as its submitter describes it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ApplicationSubmission {
-    pub id: ApplicationId,
-    pub name: String,
-    pub application_type: String,
-    pub queue: String,
-    pub tags: Vec<String>,
-    pub priority: i32,
-    /// `None` takes the cluster's setting.
-    pub max_attempts: Option<u32>,
-    pub master_resource: Resource,
-    pub master: LaunchContext,
-}
-
-impl ApplicationSubmission {
-    /// A submission to the default queue with Hadoop's defaults.
-    pub fn new(
-        id: ApplicationId,
-        name: impl Into<String>,
-        master_resource: Resource,
-        master: LaunchContext,
-    ) -> Self {
-        Self {
-            id,
-            name: name.into(),
-            application_type: "YARN".to_owned(),
-            queue: "default".to_owned(),
-            tags: Vec::new(),
-            priority: 0,
-            max_attempts: None,
-            master_resource,
-            master,
-        }
-    }
-}
-
-impl From<ApplicationSubmission> for proto::ApplicationSubmissionContext {
-    fn from(submission: ApplicationSubmission) -> Self {
-        Self {
-            application_id: Some(submission.id.into()),
-            application_name: Some(submission.name),
-            queue: Some(submission.queue),
-            priority: Some(submission.priority.into()),
-            am_container_spec: Some(submission.master.into()),
-            max_app_attempts: submission.max_attempts.map(|attempts| attempts.try_into().unwrap_or(i32::MAX)),
-            resource: Some(submission.master_resource.into()),
-            application_type: Some(submission.application_type),
-            application_tags: submission.tags,
-            ..Self::default()
-        }
-    }
-}
-
-impl TryFrom<proto::ApplicationSubmissionContext> for ApplicationSubmission {
-    type Error = InvalidRecord;
-
-    fn try_from(wire: proto::ApplicationSubmissionContext) -> Result<Self, InvalidRecord> {
-        if wire.unmanaged_am() {
-            return Err(InvalidRecord("unmanaged application masters are not supported".to_owned()));
-        }
-        // MapReduce sends the master's size as a request, Spark as a resource.
-        let requested = wire.am_container_resource_request.iter().find_map(|request| request.capability);
-        Ok(Self {
-            id: required(wire.application_id, "application id")?,
-            name: wire.application_name().to_owned(),
-            application_type: wire.application_type().to_owned(),
-            queue: wire.queue().to_owned(),
-            tags: wire.application_tags.iter().map(|tag| tag.to_lowercase()).collect(),
-            priority: wire.priority.unwrap_or_default().priority(),
-            max_attempts: u32::try_from(wire.max_app_attempts()).ok().filter(|&attempts| attempts > 0),
-            master_resource: required(requested.or(wire.resource), "master's resource")?,
-            master: required(wire.am_container_spec, "master's launch context")?,
-        })
+wire_enum! {
+    /// How far the collection of an application's logs has come.
+    LogStatus = LogAggregationStatus {
+        Disabled = LogDisabled, "DISABLED";
+        NotStarted = LogNotStart, "NOT_START";
+        Running = LogRunning, "RUNNING";
+        Succeeded = LogSucceeded, "SUCCEEDED";
+        Failed = LogFailed, "FAILED";
+        TimedOut = LogTimeOut, "TIME_OUT";
+        RunningWithFailure = LogRunningWithFailure, "RUNNING_WITH_FAILURE";
     }
 }
 
@@ -125,24 +60,43 @@ impl TryFrom<proto::ApplicationSubmissionContext> for ApplicationSubmission {
 pub struct Usage {
     pub containers: u32,
     pub held: Resource,
+    pub reserved_containers: u32,
+    pub reserved: Resource,
     pub memory_mb_seconds: u64,
     pub vcore_seconds: u64,
+    /// The part of those two that went to containers that were preempted.
+    pub preempted_memory_mb_seconds: u64,
+    pub preempted_vcore_seconds: u64,
     pub queue_percent: f32,
     pub cluster_percent: f32,
 }
 
 impl From<Usage> for proto::ApplicationResourceUsageReport {
     fn from(usage: Usage) -> Self {
+        let by_name = |memory: u64, vcores: u64| {
+            let entry =
+                |(key, value): (&str, u64)| proto::StringLongMap { key: key.into(), value: value as i64 };
+            Vec::from([("memory-mb", memory), ("vcores", vcores)].map(entry))
+        };
+        let mut needed = usage.held;
+        needed += usage.reserved;
         Self {
             num_used_containers: Some(usage.containers as i32),
-            num_reserved_containers: Some(0),
+            num_reserved_containers: Some(usage.reserved_containers as i32),
             used_resources: Some(usage.held.into()),
-            reserved_resources: Some(Resource::default().into()),
-            needed_resources: Some(usage.held.into()),
+            reserved_resources: Some(usage.reserved.into()),
+            needed_resources: Some(needed.into()),
             memory_seconds: Some(usage.memory_mb_seconds as i64),
             vcore_seconds: Some(usage.vcore_seconds as i64),
             queue_usage_percentage: Some(usage.queue_percent),
             cluster_usage_percentage: Some(usage.cluster_percent),
+            preempted_memory_seconds: Some(usage.preempted_memory_mb_seconds as i64),
+            preempted_vcore_seconds: Some(usage.preempted_vcore_seconds as i64),
+            application_resource_usage_map: by_name(usage.memory_mb_seconds, usage.vcore_seconds),
+            application_preempted_resource_usage_map: by_name(
+                usage.preempted_memory_mb_seconds,
+                usage.preempted_vcore_seconds,
+            ),
         }
     }
 }
@@ -151,11 +105,15 @@ impl From<proto::ApplicationResourceUsageReport> for Usage {
     fn from(wire: proto::ApplicationResourceUsageReport) -> Self {
         Self {
             containers: or_zero(wire.num_used_containers()) as u32,
-            held: reported(wire.used_resources),
+            reserved_containers: or_zero(wire.num_reserved_containers()) as u32,
             memory_mb_seconds: or_zero(wire.memory_seconds()),
             vcore_seconds: or_zero(wire.vcore_seconds()),
             queue_percent: wire.queue_usage_percentage(),
             cluster_percent: wire.cluster_usage_percentage(),
+            preempted_memory_mb_seconds: or_zero(wire.preempted_memory_seconds()),
+            preempted_vcore_seconds: or_zero(wire.preempted_vcore_seconds()),
+            held: reported(wire.used_resources),
+            reserved: reported(wire.reserved_resources),
         }
     }
 }
@@ -175,21 +133,30 @@ pub struct ApplicationReport {
     /// From 0 to 1.
     pub progress: f32,
     pub diagnostics: String,
+    /// What holds the application back, if it wants a container. The diagnostics then begin with it.
+    pub waiting: Option<String>,
     pub attempt: Option<AttemptId>,
     /// Where the current attempt's master listens, once it has registered.
     pub master: Option<Address>,
+    /// The master's own page.
     pub tracking_url: Option<String>,
+    /// The way to that page through the ResourceManager.
+    pub proxy_url: Option<String>,
     pub start_ms: u64,
     pub launch_ms: u64,
     pub finish_ms: u64,
     pub usage: Usage,
+    pub lifetime: Lifetime,
+    pub log_status: Option<LogStatus>,
+    pub is_unmanaged: bool,
+    /// Lets an unmanaged master register. Only the submitter is given it.
+    #[serde(skip)]
+    pub master_token: Option<Token>,
 }
 
 impl From<ApplicationReport> for proto::ApplicationReport {
     fn from(report: ApplicationReport) -> Self {
-        let tracking_url = report.tracking_url.unwrap_or_else(|| NOT_AVAILABLE.to_owned());
-        let (host, port) =
-            report.master.map_or((NOT_AVAILABLE.to_owned(), -1), |master| (master.host, master.port.into()));
+        let (host, port) = host_and_port(report.master);
         Self {
             application_id: Some(report.id.into()),
             user: Some(report.user),
@@ -198,44 +165,35 @@ impl From<ApplicationReport> for proto::ApplicationReport {
             host: Some(host),
             rpc_port: Some(port),
             yarn_application_state: Some(report.state.into()),
-            tracking_url: Some(tracking_url.clone()),
+            tracking_url: Some(or_not_available(report.proxy_url)),
             diagnostics: Some(report.diagnostics),
+            waiting: report.waiting,
             start_time: Some(report.start_ms as i64),
             finish_time: Some(report.finish_ms as i64),
             final_application_status: Some(report.final_status.into()),
             app_resource_usage: Some(report.usage.into()),
-            original_tracking_url: Some(tracking_url),
+            original_tracking_url: Some(or_not_available(report.tracking_url)),
             current_application_attempt_id: report.attempt.map(Into::into),
             progress: Some(report.progress),
             application_type: Some(report.application_type),
             application_tags: report.tags,
-            log_aggregation_status: Some(proto::LogAggregationStatus::LogDisabled.into()),
+            log_aggregation_status: report.log_status.map(Into::into),
+            am_rm_token: report.master_token,
+            unmanaged_application: Some(report.is_unmanaged),
             priority: Some(report.priority.into()),
             app_node_label_expression: Some("<Not set>".to_owned()),
             am_node_label_expression: Some("<DEFAULT_PARTITION>".to_owned()),
-            app_timeouts: vec![unlimited_lifetime()],
+            app_timeouts: vec![report.lifetime.into()],
             launch_time: Some(report.launch_ms as i64),
             submit_time: Some(report.start_ms as i64),
         }
     }
 }
 
-fn unlimited_lifetime() -> proto::AppTimeoutsMap {
-    let lifetime = proto::ApplicationTimeoutType::AppTimeoutLifetime.into();
-    let timeout = proto::ApplicationTimeout {
-        application_timeout_type: lifetime,
-        expire_time: Some("UNLIMITED".to_owned()),
-        remaining_time: Some(-1),
-    };
-    proto::AppTimeoutsMap { application_timeout_type: Some(lifetime), application_timeout: Some(timeout) }
-}
-
 impl TryFrom<proto::ApplicationReport> for ApplicationReport {
     type Error = InvalidRecord;
 
     fn try_from(wire: proto::ApplicationReport) -> Result<Self, InvalidRecord> {
-        let available = |text: &str| (!text.is_empty() && text != NOT_AVAILABLE).then(|| text.to_owned());
-        let master = available(wire.host()).zip(u16::try_from(wire.rpc_port()).ok());
         Ok(Self {
             id: required(wire.application_id, "application id")?,
             name: wire.name().to_owned(),
@@ -247,12 +205,18 @@ impl TryFrom<proto::ApplicationReport> for ApplicationReport {
             final_status: wire.final_application_status.unwrap_or_default().try_into()?,
             progress: wire.progress(),
             diagnostics: wire.diagnostics().to_owned(),
-            attempt: wire.current_application_attempt_id.map(TryInto::try_into).transpose()?,
-            master: master.map(|(host, port)| Address { host, port }),
-            tracking_url: available(wire.tracking_url()),
+            attempt: optional(wire.current_application_attempt_id)?,
+            master: endpoint(wire.host(), wire.rpc_port()),
+            tracking_url: available(wire.original_tracking_url()),
+            proxy_url: available(wire.tracking_url()),
             start_ms: or_zero(wire.start_time()),
             launch_ms: or_zero(wire.launch_time()),
             finish_ms: or_zero(wire.finish_time()),
+            log_status: optional(wire.log_aggregation_status)?,
+            is_unmanaged: wire.unmanaged_application(),
+            lifetime: wire.app_timeouts.into_iter().next().unwrap_or_default().into(),
+            master_token: wire.am_rm_token,
+            waiting: wire.waiting,
             usage: wire.app_resource_usage.unwrap_or_default().into(),
             tags: wire.application_tags,
         })

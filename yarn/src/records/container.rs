@@ -1,7 +1,8 @@
 use heddle_common::ids::ContainerId;
 use heddle_common::security::Token;
 
-use super::{InvalidRecord, NodeId, Resource, present, required};
+use super::node::port_of;
+use super::{InvalidRecord, NodeId, Resource, or_zero, present, required};
 use crate::proto;
 
 /// The exit statuses that YARN itself gives. A process's own are 0 to 255.
@@ -12,9 +13,11 @@ pub mod exit_status {
     pub const ABORTED: i32 = -100;
     /// The scheduler took the container back for another application. It is not to blame.
     pub const PREEMPTED: i32 = -102;
+    pub const EXCEEDED_MEMORY: i32 = -104;
     pub const KILLED_BY_MASTER: i32 = -105;
     pub const KILLED_BY_RESOURCE_MANAGER: i32 = -106;
     pub const KILLED_AFTER_APPLICATION: i32 = -107;
+    pub const EXCEEDED_LOGS: i32 = -109;
 }
 
 /// The right to run one process tree on one node.
@@ -22,6 +25,8 @@ pub mod exit_status {
 pub struct Container {
     pub id: ContainerId,
     pub node: NodeId,
+    /// Where the node serves its REST API.
+    pub node_http_port: u16,
     pub resource: Resource,
     /// The priority and id of the request that this container answers.
     pub priority: i32,
@@ -33,7 +38,7 @@ impl From<Container> for proto::Container {
     fn from(container: Container) -> Self {
         Self {
             id: Some(container.id.into()),
-            node_http_address: Some(container.node.http_address()),
+            node_http_address: Some(container.node.http_address(container.node_http_port)),
             node_id: Some(container.node.into()),
             resource: Some(container.resource.into()),
             priority: Some(container.priority.into()),
@@ -49,6 +54,7 @@ impl TryFrom<proto::Container> for Container {
     fn try_from(wire: proto::Container) -> Result<Self, InvalidRecord> {
         Ok(Self {
             request_id: wire.allocation_request_id(),
+            node_http_port: port_of(wire.node_http_address()),
             id: required(wire.id, "container id")?,
             node: required(wire.node_id, "container's node")?,
             resource: required(wire.resource, "container's resource")?,
@@ -103,6 +109,55 @@ impl TryFrom<proto::ContainerStatus> for ContainerStatus {
             is_complete: wire.state() == proto::ContainerState::CComplete,
             exit_status: wire.exit_status(),
             diagnostics: wire.diagnostics.unwrap_or_default(),
+        })
+    }
+}
+
+/// A container that has been granted and has not ended. The ResourceManager remembers no others.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ContainerReport {
+    pub id: ContainerId,
+    pub node: NodeId,
+    pub node_http_port: u16,
+    pub resource: Resource,
+    pub priority: i32,
+    pub start_ms: u64,
+    pub log_url: String,
+}
+
+impl ContainerReport {
+    pub fn node_url(&self) -> String {
+        format!("http://{}", self.node.http_address(self.node_http_port))
+    }
+}
+
+impl From<ContainerReport> for proto::ContainerReport {
+    fn from(report: ContainerReport) -> Self {
+        Self {
+            node_http_address: Some(report.node_url()),
+            container_id: Some(report.id.into()),
+            resource: Some(report.resource.into()),
+            node_id: Some(report.node.into()),
+            priority: Some(report.priority.into()),
+            creation_time: Some(report.start_ms as i64),
+            log_url: Some(report.log_url),
+            container_state: Some(proto::ContainerState::CRunning.into()),
+        }
+    }
+}
+
+impl TryFrom<proto::ContainerReport> for ContainerReport {
+    type Error = InvalidRecord;
+
+    fn try_from(wire: proto::ContainerReport) -> Result<Self, InvalidRecord> {
+        Ok(Self {
+            node_http_port: port_of(wire.node_http_address()),
+            start_ms: or_zero(wire.creation_time()),
+            id: required(wire.container_id, "container id")?,
+            node: required(wire.node_id, "container's node")?,
+            resource: required(wire.resource, "container's resource")?,
+            priority: wire.priority.unwrap_or_default().priority(),
+            log_url: wire.log_url.unwrap_or_default(),
         })
     }
 }

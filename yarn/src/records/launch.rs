@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{InvalidRecord, or_zero, present, required};
 use crate::proto;
+use crate::proto::ApplicationAccessType::{AppaccessModifyApp, AppaccessViewApp};
 
 wire_enum! {
     /// Whether a localized file is used as it is or unpacked.
@@ -36,6 +37,8 @@ pub struct LocalResource {
     pub modified_ms: u64,
     pub kind: ResourceKind,
     pub visibility: Visibility,
+    /// For [`ResourceKind::Pattern`]: a regular expression for the whole names of the entries to unpack.
+    pub pattern: Option<String>,
 }
 
 impl From<LocalResource> for proto::LocalResource {
@@ -46,6 +49,7 @@ impl From<LocalResource> for proto::LocalResource {
             timestamp: Some(resource.modified_ms as i64),
             r#type: Some(resource.kind.into()),
             visibility: Some(resource.visibility.into()),
+            pattern: resource.pattern,
         }
     }
 }
@@ -60,6 +64,7 @@ impl TryFrom<proto::LocalResource> for LocalResource {
             kind: required(wire.r#type, "local resource's type")?,
             visibility: required(wire.visibility, "local resource's visibility")?,
             url: join_url(&present(wire.resource, "local resource's URL")?),
+            pattern: wire.pattern,
         })
     }
 }
@@ -89,6 +94,14 @@ fn join_url(url: &proto::Url) -> String {
     }
 }
 
+/// Who, besides its submitter and the administrators, may see and change an application. Each list has
+/// Hadoop's form: `users groups` with commas inside each, or `*`. An empty one names nobody.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ApplicationAcls {
+    pub view: String,
+    pub modify: String,
+}
+
 /// What to run in a container.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LaunchContext {
@@ -102,6 +115,7 @@ pub struct LaunchContext {
     pub tokens: Vec<u8>,
     /// Data for the node's auxiliary services, by service name.
     pub service_data: BTreeMap<String, Vec<u8>>,
+    pub acls: ApplicationAcls,
 }
 
 impl LaunchContext {
@@ -129,7 +143,11 @@ impl From<LaunchContext> for proto::ContainerLaunchContext {
         };
         let variable = |(key, value)| proto::StringStringMap { key: Some(key), value: Some(value) };
         let service = |(key, value)| proto::StringBytesMap { key: Some(key), value: Some(value) };
+        let acls = [(AppaccessViewApp, context.acls.view), (AppaccessModifyApp, context.acls.modify)];
+        let acls = acls.into_iter().filter(|(_, acl)| !acl.is_empty());
+        let acl = |(kind, acl)| proto::ApplicationAclMap { access_type: Some(kind as i32), acl: Some(acl) };
         Self {
+            application_acls: acls.map(acl).collect(),
             local_resources: context.resources.into_iter().map(resource).collect(),
             tokens: (!context.tokens.is_empty()).then_some(context.tokens),
             service_data: context.service_data.into_iter().map(service).collect(),
@@ -159,6 +177,13 @@ impl TryFrom<proto::ContainerLaunchContext> for LaunchContext {
             context
                 .service_data
                 .insert(present(entry.key, "service's name")?, entry.value.unwrap_or_default());
+        }
+        for entry in wire.application_acls {
+            let list = match entry.access_type() {
+                AppaccessViewApp => &mut context.acls.view,
+                AppaccessModifyApp => &mut context.acls.modify,
+            };
+            *list = entry.acl.unwrap_or_default();
         }
         Ok(context)
     }

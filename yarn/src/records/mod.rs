@@ -4,7 +4,7 @@
 macro_rules! wire_enum {
     ($(#[$doc:meta])* $name:ident = $wire:ident { $($(#[$about:meta])* $variant:ident = $twin:ident, $text:literal;)+ }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         pub enum $name { $($(#[$about])* $variant),+ }
 
         impl $name {
@@ -44,24 +44,38 @@ macro_rules! wire_enum {
     };
 }
 
+mod admin;
 mod allocation;
 mod application;
+mod attempt;
 mod container;
 mod filter;
 mod ids;
 mod launch;
+mod lifetime;
 mod node;
+mod queue;
 mod resource;
+mod submission;
 
+pub use admin::{Decommission, NodeResize};
 pub use allocation::{AllocateRequest, Allocation, ClusterSize, Registration, ResourceRequest};
-pub use application::{ApplicationReport, ApplicationState, ApplicationSubmission, FinalStatus, Usage};
-pub use container::{Container, ContainerStatus, exit_status};
+pub use application::{ApplicationReport, ApplicationState, FinalStatus, LogStatus, Usage};
+pub use attempt::{AttemptReport, AttemptState};
+pub use container::{Container, ContainerReport, ContainerStatus, exit_status};
 pub use filter::ApplicationFilter;
-pub use launch::{LaunchContext, LocalResource, ResourceKind, Visibility};
-pub use node::{NodeId, NodeReport, NodeState};
+pub use launch::{ApplicationAcls, LaunchContext, LocalResource, ResourceKind, Visibility};
+pub use lifetime::{Expiry, Lifetime};
+pub use node::{NodeCounts, NodeId, NodeReport, NodeState, Utilization};
+pub use queue::{QueueInfo, QueueState};
 pub use resource::Resource;
+pub use submission::ApplicationSubmission;
 
 use heddle_common::ipc::RemoteError;
+use heddle_common::net::Address;
+
+/// What Hadoop writes where a text has no value.
+pub const NOT_AVAILABLE: &str = "N/A";
 
 /// A message lacks a field or holds a value that makes no sense.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -80,6 +94,14 @@ where
     T: TryFrom<W, Error = InvalidRecord>,
 {
     present(field, name)?.try_into()
+}
+
+/// Validates a field that may be absent.
+pub fn optional<W, T>(field: Option<W>) -> Result<Option<T>, InvalidRecord>
+where
+    T: TryFrom<W, Error = InvalidRecord>,
+{
+    field.map(T::try_from).transpose()
 }
 
 /// Validates each item of a repeated field.
@@ -109,4 +131,22 @@ fn in_range<T: TryFrom<i64>>(number: impl Into<i64>, name: &str) -> Result<T, In
 /// Reads a count or a time, for which Hadoop sends a negative number to mean "none".
 fn or_zero(number: impl Into<i64>) -> u64 {
     number.into().max(0) as u64
+}
+
+fn available(text: &str) -> Option<String> {
+    (!text.is_empty() && text != NOT_AVAILABLE).then(|| text.to_owned())
+}
+
+fn or_not_available(text: Option<String>) -> String {
+    text.unwrap_or_else(|| NOT_AVAILABLE.to_owned())
+}
+
+/// A master's address. One that takes no calls gives an empty host or a negative port.
+pub fn endpoint(host: &str, port: i32) -> Option<Address> {
+    Some(Address { host: available(host)?, port: port.try_into().ok()? })
+}
+
+/// The reverse of [`endpoint`].
+pub fn host_and_port(address: Option<Address>) -> (String, i32) {
+    address.map_or((NOT_AVAILABLE.to_owned(), -1), |address| (address.host, address.port.into()))
 }

@@ -51,6 +51,7 @@ impl From<Resource> for proto::Resource {
         Self {
             memory: Some(resource.memory_mb.try_into().unwrap_or(i64::MAX)),
             virtual_cores: Some(resource.vcores.try_into().unwrap_or(i32::MAX)),
+            resource_value_map: Vec::new(),
         }
     }
 }
@@ -67,4 +68,29 @@ impl TryFrom<proto::Resource> for Resource {
 pub(super) fn reported(wire: Option<proto::Resource>) -> Resource {
     let wire = wire.unwrap_or_default();
     Resource::new(super::or_zero(wire.memory()), super::or_zero(wire.virtual_cores()))
+}
+
+/// Reads the size of a container that is asked for. Granting it without its label or its other
+/// resources would run it where it cannot work.
+pub(super) fn asked(
+    wire: Option<proto::Resource>,
+    label: &str,
+    name: &str,
+) -> Result<Resource, InvalidRecord> {
+    if !label.trim().is_empty() {
+        return Err(InvalidRecord(format!(
+            "the node label {label:?} is asked for, but Heddle has no node labels; ask without it"
+        )));
+    }
+    let wire = super::present(wire, name)?;
+    let is_extra = |entry: &&proto::ResourceInformation| {
+        entry.value() > 0 && !matches!(entry.key.as_str(), "memory-mb" | "vcores")
+    };
+    if let Some(extra) = wire.resource_value_map.iter().find(is_extra) {
+        return Err(InvalidRecord(format!(
+            "the resource {:?} is asked for, but Heddle schedules only memory and vcores; ask without it",
+            extra.key
+        )));
+    }
+    wire.try_into()
 }
