@@ -8,15 +8,16 @@ use serde_json::Value;
 use crate::HEDDLE;
 
 /// A crate may depend only on the layers below its own. So no daemon can depend on another.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["heddle"],
     &["heddle-resourcemanager", "heddle-nodemanager", "heddle-namenode", "heddle-datanode"],
+    &["heddle-scheduler"],
     &["heddle-tools", "heddle-examples"],
     &["heddle-job"],
     &["heddle-mrappmaster"],
     &["heddle-mapreduce"],
     &["heddle-fs"],
-    &["heddle-hdfs-client", "heddle-yarn", "heddle-harness"],
+    &["heddle-formats", "heddle-hdfs-client", "heddle-yarn", "heddle-harness"],
     &["heddle-common"],
 ];
 

@@ -2,6 +2,7 @@
 
 mod aliases;
 mod checks;
+mod element;
 mod error;
 mod expand;
 mod options;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use element::Element;
 pub use error::ConfigError;
 pub use options::Assignment;
 pub use setting::{Setting, SettingInfo};
@@ -124,6 +126,21 @@ impl Config {
         self.raw(key).map(|raw| self.expand(key, raw, &[])).transpose()
     }
 
+    /// The file that set this key, if one did.
+    pub fn file_of(&self, key: &str) -> Option<&Path> {
+        self.entries.get(key)?.file.as_deref()
+    }
+
+    /// An error for a value that breaks a rule, naming its file. `expected` completes "must be …".
+    pub fn refuse(&self, key: &str, expected: impl Into<String>) -> ConfigError {
+        ConfigError::Invalid {
+            key: key.to_owned(),
+            value: self.raw(key).unwrap_or_default().to_owned(),
+            expected: expected.into(),
+            file: self.file_of(key).map(Path::to_owned),
+        }
+    }
+
     /// Every key that is set, in order, with its unexpanded value.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
         self.entries.iter().map(|(key, entry)| (key.as_str(), entry.value.as_str()))
@@ -156,6 +173,11 @@ impl Config {
         expand::expand(raw, |name| self.raw(name).or_else(|| default_of(name)))
             .ok_or_else(|| ConfigError::Circular { key: key.to_owned(), value: raw.to_owned() })
     }
+}
+
+/// A configuration file's text, without any byte order mark.
+pub fn read_text(file: &Path) -> Result<String, ConfigError> {
+    Ok(encoding_rs::UTF_8.decode(&read_bytes(file)?).0.into_owned())
 }
 
 /// A configuration file's bytes. The limit also ends a read from a device.

@@ -4,15 +4,14 @@ use std::path::Path;
 
 use serde_yaml::Value;
 
-use super::{ConfigError, Property, read_bytes};
+use super::{ConfigError, Property, read_text};
 
 pub(super) fn is_yaml(file: &Path) -> bool {
     file.extension().is_some_and(|extension| extension == "yaml")
 }
 
 pub(super) fn read(file: &Path) -> Result<Vec<Property>, ConfigError> {
-    let bytes = read_bytes(file)?;
-    let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+    let text = read_text(file)?;
     let document: Value = serde_yaml::from_str(&text).map_err(|error| ConfigError::syntax(file, error))?;
     if !document.is_mapping() && !document.is_null() {
         return Err(ConfigError::syntax(file, "write each setting as `key: value`"));
