@@ -3,17 +3,18 @@
 use std::ffi::CString;
 use std::io;
 use std::marker::PhantomData;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::Command;
 
 use heddle_common::security::{current_user, home_dir};
+use nix::errno::Errno;
 use nix::unistd::{self, Gid, Uid, User};
 
 #[derive(Clone, Debug)]
 pub struct Account {
     /// The submitter's name, which need not be that of the OS account.
     pub user: String,
+    /// The cluster's owner or root submitted the work, under that name.
+    pub by_owner: bool,
     pub home: PathBuf,
     /// `None` to keep the NodeManager's own.
     other: Option<Ids>,
@@ -23,7 +24,7 @@ pub struct Account {
 struct Ids {
     uid: Uid,
     gid: Gid,
-    groups: Vec<Gid>,
+    groups: Vec<libc::gid_t>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -41,7 +42,6 @@ pub enum AccountError {
 }
 
 impl Account {
-    /// `by_owner` says that the cluster's owner or root submitted the work, under the name `user`.
     pub fn for_submitter(user: &str, by_owner: bool) -> Result<Self, AccountError> {
         // The name becomes a folder's, and part of a list with commas.
         let is_usable = !matches!(user, "" | "." | "..") && !user.contains(['/', ',']);
@@ -49,7 +49,7 @@ impl Account {
             .ok()
             .filter(|_| is_usable)
             .ok_or_else(|| AccountError::BadName(user.to_owned()))?;
-        let own = Self { user: user.to_owned(), home: home_dir(), other: None };
+        let own = Self { user: user.to_owned(), by_owner, home: home_dir(), other: None };
         if user == current_user() {
             return Ok(own);
         }
@@ -59,7 +59,7 @@ impl Account {
         let failed = |source| AccountError::Lookup { user: user.to_owned(), source };
         match User::from_name(user).map_err(failed)? {
             Some(User { uid, gid, dir, .. }) => {
-                let groups = unistd::getgrouplist(&name, gid).map_err(failed)?;
+                let groups = raw(unistd::getgrouplist(&name, gid).map_err(failed)?);
                 Ok(Self { home: dir, other: Some(Ids { uid, gid, groups }), ..own })
             }
             None if by_owner => Ok(own),
@@ -80,51 +80,65 @@ impl Account {
     /// Gives this thread the account's rights to files until the guard is dropped. Whatever is done in
     /// a folder that the user controls is done this way, so no link of theirs can lead root astray.
     pub fn enter(&self) -> io::Result<Entered> {
-        let Some(ids) = &self.other else { return Ok(Entered { own: None, on_this_thread: PhantomData }) };
-        let own = Ids { uid: Uid::effective(), gid: Gid::effective(), groups: unistd::getgroups()? };
+        let Some(ids) = &self.other else { return Ok(Entered { before: None, on_this_thread: PhantomData }) };
+        let (uid, gid) = ids_for_files();
+        let entered = Entered {
+            before: Some(Ids { uid, gid, groups: raw(unistd::getgroups()?) }),
+            on_this_thread: PhantomData,
+        };
         ids.set_for_files()?;
-        Ok(Entered { own: Some(own), on_this_thread: PhantomData })
+        Ok(entered)
     }
 
-    pub fn apply_to(&self, command: &mut Command) {
-        let Some(ids) = self.other.clone() else { return };
-        let drop_root = move || {
-            unistd::setgroups(&ids.groups)?;
-            unistd::setgid(ids.gid)?;
-            Ok(unistd::setuid(ids.uid)?)
-        };
-        // SAFETY: the closure makes three system calls, and neither allocates nor locks.
-        unsafe { command.pre_exec(drop_root) };
+    /// For a new process, which has one thread. It neither allocates nor locks.
+    pub fn become_for_good(&self) -> nix::Result<()> {
+        let Some(ids) = &self.other else { return Ok(()) };
+        ids.set_groups()?;
+        // SAFETY: it takes only an integer.
+        Errno::result(unsafe { libc::syscall(libc::SYS_setgid, ids.gid.as_raw()) })?;
+        // SAFETY: likewise.
+        Errno::result(unsafe { libc::syscall(libc::SYS_setuid, ids.uid.as_raw()) }).map(drop)
     }
 }
 
 impl Ids {
+    /// A bare system call changes only this thread, where libc's wrapper would change them all.
+    fn set_groups(&self) -> nix::Result<()> {
+        // SAFETY: the pointer and length are those of a live vector.
+        Errno::result(unsafe { libc::syscall(libc::SYS_setgroups, self.groups.len(), self.groups.as_ptr()) })
+            .map(drop)
+    }
+
     fn set_for_files(&self) -> io::Result<()> {
-        let groups = Vec::from_iter(self.groups.iter().map(|group| group.as_raw()));
-        // SAFETY: the pointer and length are those of a live vector. The bare system call changes only
-        // this thread, where libc's wrapper would change them all.
-        if unsafe { libc::syscall(libc::SYS_setgroups, groups.len(), groups.as_ptr()) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
+        self.set_groups()?;
         unistd::setfsgid(self.gid);
         unistd::setfsuid(self.uid);
-        // These calls report no failure, only the id from before.
-        if (unistd::setfsgid(self.gid), unistd::setfsuid(self.uid)) != (self.gid, self.uid) {
+        // These calls report no failure.
+        if ids_for_files() != (self.uid, self.gid) {
             return Err(io::ErrorKind::PermissionDenied.into());
         }
         Ok(())
     }
 }
 
+/// Asked for an id that cannot be, these calls change nothing and return the one that holds.
+fn ids_for_files() -> (Uid, Gid) {
+    (unistd::setfsuid(Uid::from_raw(u32::MAX)), unistd::setfsgid(Gid::from_raw(u32::MAX)))
+}
+
+fn raw(groups: Vec<Gid>) -> Vec<libc::gid_t> {
+    groups.into_iter().map(Gid::as_raw).collect()
+}
+
 pub struct Entered {
-    own: Option<Ids>,
+    before: Option<Ids>,
     on_this_thread: PhantomData<*const ()>,
 }
 
 impl Drop for Entered {
     fn drop(&mut self) {
-        if let Some(own) = &self.own {
-            own.set_for_files().expect("root may take its own ids back");
+        if let Some(before) = &self.before {
+            before.set_for_files().expect("root may take its own ids back");
         }
     }
 }

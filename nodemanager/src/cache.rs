@@ -1,9 +1,9 @@
-//! Localization: fetches each file that containers need once, and keeps it while there is room.
+//! Localization: fetches or unpacks each file that containers need once, and keeps it while there is room.
 
 use std::collections::HashMap;
-use std::fs::{File, Permissions};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -11,10 +11,12 @@ use std::time::Instant;
 use heddle_common::ids::ApplicationId;
 use heddle_common::{Config, ConfigError};
 use heddle_fs::{FileStatus, FileSystem, FileSystems, FsError, FsPath, ReadFile};
-use heddle_yarn::{LocalResource, Visibility};
+use heddle_yarn::{LocalResource, ResourceKind, Visibility};
 use parking_lot::Mutex;
+use regex::Regex;
 
 use crate::account::Account;
+use crate::archive::{Format, Unpacker};
 use crate::error::{LaunchError, failed};
 use crate::layout::Layout;
 use crate::process::Control;
@@ -36,6 +38,8 @@ struct Key {
     scope: Scope,
     url: String,
     modified_ms: u64,
+    kind: ResourceKind,
+    pattern: Option<String>,
 }
 
 /// The local copy, once there is one. It is locked during the fetch, so others who want it wait.
@@ -64,6 +68,7 @@ pub struct Cache {
     config: Config,
     layout: Arc<Layout>,
     target_bytes: u64,
+    archive_limit_bytes: u64,
     entries: Mutex<HashMap<Key, Entry>>,
     /// By user. They are kept for their open connections.
     file_systems: Mutex<HashMap<String, FileSystems>>,
@@ -75,6 +80,7 @@ impl Cache {
             config: config.clone(),
             layout,
             target_bytes: u64::from(config.get(&settings::CACHE_TARGET_MB)?) << 20,
+            archive_limit_bytes: config.get(&settings::ARCHIVE_LIMIT)?.0,
             entries: Mutex::default(),
             file_systems: Mutex::default(),
         })
@@ -87,7 +93,8 @@ impl Cache {
             Visibility::Private => Scope::User(requester.account.user.clone()),
             Visibility::Application => Scope::Application(requester.application),
         };
-        let key = Key { scope, url: resource.url.clone(), modified_ms: resource.modified_ms };
+        let LocalResource { url, modified_ms, kind, pattern, .. } = resource.clone();
+        let key = Key { scope, url, modified_ms, kind, pattern };
         let slot = {
             let mut entries = self.entries.lock();
             let last_used = Instant::now();
@@ -150,8 +157,8 @@ impl Cache {
         let is_public = resource.visibility == Visibility::Public;
         let (source, mut reader) = self.open(resource, account)?;
         let dir = self.layout.create_cache_entry((!is_public).then_some(&account.user))?;
-        let path = dir.join(source.name());
-        let mut copy = || {
+        let mut fill = || {
+            let (path, mut size) = (dir.join(source.name()), reader.len());
             let mut file = File::options()
                 .write(true)
                 .create_new(true)
@@ -159,14 +166,51 @@ impl Cache {
                 .open(&path)
                 .map_err(failed("create", &path))?;
             transfer(&source, &mut *reader, &mut file, &path, requester.control)?;
-            let shared = match is_public {
-                true => file.set_permissions(Permissions::from_mode(0o555)),
-                false => account.take_ownership(&path),
-            };
-            Ok(shared.and_then(|()| close_everywhere(file, &path)).map_err(failed("finish", &path))?)
+            close_everywhere(file, &path).map_err(failed("finish", &path))?;
+            let format = Format::of(source.name()).filter(|_| resource.kind != ResourceKind::File);
+            if let Some(format) = format {
+                size = self.unpack(&source, &path, format, resource)?;
+            }
+            // A folder stays writable, so that it can be removed.
+            let mode = (if format.is_some() { 0o755 } else { 0o555 }) & if is_public { 0o777 } else { 0o700 };
+            fs::set_permissions(&path, Permissions::from_mode(mode)).map_err(failed("finish", &path))?;
+            if !is_public {
+                account.take_ownership(&path).map_err(failed("hand over", &path))?;
+            }
+            Ok((path, size))
         };
-        copy().inspect_err(|_: &LaunchError| self.layout.remove(dir))?;
-        Ok((path, reader.len()))
+        fill().inspect_err(|_: &LaunchError| self.layout.remove(dir))
+    }
+
+    /// Replaces the archive at `path` with a folder of its contents, and returns their size.
+    fn unpack(
+        &self,
+        source: &FsPath,
+        path: &Path,
+        format: Format,
+        resource: &LocalResource,
+    ) -> Result<u64, LaunchError> {
+        // With a pattern a jar is unpacked in part, and stays in the folder for the class path.
+        let keeps_jar = resource.kind == ResourceKind::Pattern && format == Format::Jar;
+        let pattern = resource.pattern.as_ref().filter(|_| keeps_jar);
+        let wanted = pattern.map(|pattern| Regex::new(&format!("^(?:{pattern})$"))).transpose()?;
+        // No suffix of an archive's is this one.
+        let packed = path.with_file_name("packed");
+        fs::rename(path, &packed).map_err(failed("rename", path))?;
+        fs::DirBuilder::new().mode(0o700).create(path).map_err(failed("create", path))?;
+        let archive = File::open(&packed).map_err(failed("open", &packed))?;
+        let packed_size = archive.metadata().map_err(failed("measure", &packed))?.len();
+        let unpacked = Unpacker::new(path, self.archive_limit_bytes).unpack(archive, format, wanted.as_ref());
+        let size = unpacked.map_err(|error| LaunchError::Archive { path: source.clone(), source: error })?;
+        if !keeps_jar {
+            fs::remove_file(&packed).map_err(failed("remove", &packed))?;
+            return Ok(size);
+        }
+        let opened = fs::set_permissions(&packed, Permissions::from_mode(0o555));
+        opened
+            .and_then(|()| fs::rename(&packed, path.join(source.name())))
+            .map_err(failed("keep", &packed))?;
+        Ok(size + packed_size)
     }
 
     /// Opens the source with the submitter's rights, and checks that it is the file that was meant.
@@ -246,7 +290,7 @@ fn transfer(
 /// A file cannot be run while it is open for writing, and a child that another thread is starting has
 /// a copy of every descriptor until it execs. A lock lasts until the last copy closes, so waiting for
 /// the lock waits that out.
-fn close_everywhere(file: File, path: &Path) -> io::Result<()> {
+pub fn close_everywhere(file: File, path: &Path) -> io::Result<()> {
     file.lock()?;
     drop(file);
     File::open(path)?.lock_shared()

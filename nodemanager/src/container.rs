@@ -5,19 +5,18 @@ use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use heddle_common::describe;
 use heddle_common::ids::ContainerId;
 use heddle_common::security::{Credentials, TOKEN_FILE_VARIABLE};
-use heddle_yarn::{ContainerStatus, LaunchContext, exit_status};
+use heddle_yarn::{ContainerStatus, LaunchContext, Resource, exit_status};
 
 use crate::account::Account;
 use crate::cache::{Cache, Lease, Requester};
 use crate::error::{FileError, LaunchError, failed};
 use crate::layout::ApplicationDirs;
-use crate::process::{BASH, Control, Exit, Watchdog};
+use crate::process::{BASH, Control, Exit, Program, Supervisor, Tenant};
 use crate::script;
 
 const SCRIPT_FILE: &str = "launch_container.sh";
@@ -28,16 +27,19 @@ const STDERR_TAIL_BYTES: u64 = 4096;
 /// What all of a node's containers share.
 pub struct Launcher {
     pub cache: Cache,
-    pub watchdog: Watchdog,
+    pub supervisor: Supervisor,
     /// The variables that are the same for every container.
     pub variables: Vec<(String, OsString)>,
 }
 
 pub struct Container {
     pub id: ContainerId,
+    pub resource: Resource,
     pub context: LaunchContext,
     pub account: Arc<Account>,
     pub dirs: Arc<ApplicationDirs>,
+    pub work_dir: PathBuf,
+    pub log_dir: PathBuf,
     pub control: Arc<Control>,
 }
 
@@ -46,7 +48,7 @@ impl Container {
     pub fn run(&self, launcher: &Launcher) -> ContainerStatus {
         let outcome = self.launch(launcher);
         let (exit, diagnostics) = match (self.control.stop_reason(), &outcome) {
-            (Some(reason), _) => (reason.exit_status, reason.diagnostics.to_owned()),
+            (Some(reason), _) => (reason.exit_status, reason.diagnostics.into_owned()),
             (None, Ok(Exit { status: 0, .. })) => (0, String::new()),
             (None, Ok(Exit { status, .. })) => (*status, self.explain_failure(*status)),
             (None, Err(error)) => {
@@ -66,16 +68,17 @@ impl Container {
         };
         let leases = self.context.resources.values().map(|resource| launcher.cache.get(resource, &requester));
         let leases = leases.collect::<Result<Vec<_>, _>>()?;
-        let (work_dir, log_dir) = (self.dirs.work_dir(self.id), self.dirs.log_dir(self.id));
-        let _as_user = self.account.enter().map_err(failed("take the submitter's rights to", &work_dir))?;
-        self.prepare(&work_dir, &log_dir, &leases)?;
-        let mut command = self.command(launcher, &work_dir, &log_dir)?;
-        let exit =
-            self.control.run(&mut command, &launcher.watchdog).map_err(failed("run bash in", &work_dir))?;
-        exit.ok_or(LaunchError::Stopped)
+        let Self { id, resource, account, work_dir, log_dir, control, .. } = self;
+        let program = {
+            let _as_user = account.enter().map_err(failed("take the submitter's rights to", work_dir))?;
+            self.prepare(&leases)?;
+            self.program(launcher)?
+        };
+        launcher.supervisor.run(program, Tenant { id: *id, resource: *resource, account, log_dir, control })
     }
 
-    fn prepare(&self, work_dir: &Path, log_dir: &Path, leases: &[Lease]) -> Result<(), FileError> {
+    fn prepare(&self, leases: &[Lease]) -> Result<(), FileError> {
+        let Self { work_dir, log_dir, .. } = self;
         for dir in [work_dir, &work_dir.join("tmp"), log_dir] {
             fs::create_dir(dir).map_err(failed("create", dir))?;
         }
@@ -100,36 +103,42 @@ impl Container {
         Ok(())
     }
 
-    fn command(&self, launcher: &Launcher, work_dir: &Path, log_dir: &Path) -> Result<Command, FileError> {
+    fn program(&self, launcher: &Launcher) -> Result<Program, FileError> {
+        const NOTHING: &str = "/dev/null";
+        let Self { work_dir, log_dir, account, .. } = self;
         let log = |name| {
             let path = log_dir.join(name);
             File::options().append(true).create_new(true).open(&path).map_err(failed("create", &path))
         };
         let user_dirs = self.dirs.local.iter().filter_map(|dir| dir.ancestors().nth(2));
-        let mut command = Command::new(BASH);
-        command
-            .arg(SCRIPT_FILE)
-            .current_dir(work_dir)
-            .stdin(Stdio::null())
-            .stdout(log("stdout")?)
-            .stderr(log(STDERR_FILE)?);
-        command
-            .env_clear()
-            .envs(launcher.variables.iter().cloned())
-            .envs(["USER", "LOGNAME", "HADOOP_USER_NAME"].map(|name| (name, &self.account.user)))
-            .env("HOME", &self.account.home)
-            .env("PWD", work_dir)
-            .env("CONTAINER_ID", self.id.to_string())
-            .env("LOCAL_DIRS", comma_separated(self.dirs.local.iter().map(PathBuf::as_path)))
-            .env("LOCAL_USER_DIRS", comma_separated(user_dirs))
-            .env("LOG_DIRS", log_dir)
-            .env(TOKEN_FILE_VARIABLE, work_dir.join(TOKENS_FILE));
-        self.account.apply_to(&mut command);
-        Ok(command)
+        let own: [(&str, OsString); 7] = [
+            ("HOME", account.home.clone().into()),
+            ("PWD", work_dir.into()),
+            ("CONTAINER_ID", self.id.to_string().into()),
+            ("LOCAL_DIRS", comma_separated(self.dirs.local.iter().map(PathBuf::as_path))),
+            ("LOCAL_USER_DIRS", comma_separated(user_dirs)),
+            ("LOG_DIRS", log_dir.into()),
+            (TOKEN_FILE_VARIABLE, work_dir.join(TOKENS_FILE).into()),
+        ];
+        let names = ["USER", "LOGNAME", "HADOOP_USER_NAME"].map(|name| (name, account.user.clone().into()));
+        let shared = launcher.variables.iter().map(|(name, value)| (name.as_str(), value.clone()));
+        // Of two with one name, bash takes the later.
+        let variables =
+            shared.chain(names).chain(own).map(|(name, value)| [name.into(), value].join("=".as_ref()));
+        Ok(Program {
+            arguments: vec![BASH.into(), SCRIPT_FILE.into()],
+            variables: variables.collect(),
+            dir: work_dir.clone(),
+            streams: [
+                File::open(NOTHING).map_err(failed("open", NOTHING))?,
+                log("stdout")?,
+                log(STDERR_FILE)?,
+            ],
+        })
     }
 
     fn explain_failure(&self, status: i32) -> String {
-        let path = self.dirs.log_dir(self.id).join(STDERR_FILE);
+        let path = self.log_dir.join(STDERR_FILE);
         let headline = format!("Container exited with a non-zero exit code {status}.");
         match self.tail(&path) {
             Ok(tail) if tail.trim().is_empty() => headline,

@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::io;
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use heddle_common::config::{CONF_DIR_VARIABLE, Setting};
@@ -11,23 +10,23 @@ use heddle_common::ipc::{self, Identity};
 use heddle_common::net::{Address, Dialer, listen};
 use heddle_common::security::current_user;
 use heddle_common::settings::NODE_ADDRESS;
-use heddle_common::{Config, ConfigError};
+use heddle_common::{Config, ConfigError, clock, http};
 use heddle_yarn::settings::{ALLOCATION_EXPIRY, RM_TRACKER_ADDRESS};
 use heddle_yarn::{NodeId, Resource, SHUFFLE_SERVICE};
-use tokio::sync::watch;
+use tokio::net::TcpListener;
+use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
 
 use crate::cache::Cache;
 use crate::container::Launcher;
-use crate::error::failed;
+use crate::health::Checks;
 use crate::layout::Layout;
+use crate::logs::aggregator::{Aggregator, LAST_UPLOADS, Order};
 use crate::node::Node;
-use crate::process::{BASH, Watchdog};
+use crate::process::Supervisor;
 use crate::shuffle::ShuffleService;
 use crate::tracker::{Signal, Tracker};
-use crate::{NodeManagerError, rpc, settings};
-
-const LOG_SWEEP_INTERVAL: Duration = Duration::from_secs(60);
+use crate::{NodeManagerError, rpc, settings, web};
 
 /// A NodeManager that is serving. Dropping it stops it and its containers, without waiting for them.
 pub struct NodeManager {
@@ -35,6 +34,8 @@ pub struct NodeManager {
     servers: JoinSet<()>,
     tracking: JoinHandle<Result<(), NodeManagerError>>,
     is_running: watch::Receiver<bool>,
+    /// Its sender is dropped when the aggregator has stopped.
+    aggregating: oneshot::Receiver<()>,
     rpc_address: Address,
 }
 
@@ -42,7 +43,7 @@ impl NodeManager {
     /// Binds its ports and begins to register, which it keeps trying until the ResourceManager is up.
     pub async fn start(config: &Config) -> Result<Self, NodeManagerError> {
         let capability = capability(config)?;
-        let retention = config.get(&settings::LOG_RETENTION)?.0;
+        let (checks, aggregator) = (Checks::read(config)?, Aggregator::new(config)?);
         let manager = config.get(&RM_TRACKER_ADDRESS)?;
         let rpc = ipc::Client::new(manager, Identity::User(current_user()), Dialer::from_config(config)?);
         let address = config.get(&settings::ADDRESS)?;
@@ -50,21 +51,29 @@ impl NodeManager {
         let bound = listener.local_addr()?;
         let host = if bound.ip().is_unspecified() { config.get(&NODE_ADDRESS)? } else { address.host };
         let id = NodeId { host, port: bound.port() };
+        let web_listener = listen(&config.get(&settings::WEB_ADDRESS)?, settings::WEB_ADDRESS.key).await?;
+        let http_port = web_listener.local_addr()?.port();
         let shuffle = ShuffleService::start(config, &id.host).await?;
         let layout = Arc::new(Layout::open(config)?);
         let launcher = Launcher {
             cache: Cache::new(config, layout.clone())?,
-            watchdog: Watchdog::start().map_err(failed("run", BASH))?,
-            variables: node_variables(config, &id, shuffle.port())?,
+            supervisor: Supervisor::start(config, layout.fingerprint()?, capability)?,
+            variables: node_variables(config, &id, http_port, shuffle.port())?,
         };
-        let (to_tracker, signals) = mpsc::channel();
+        let ((to_tracker, signals), (to_aggregator, orders)) = (mpsc::channel(), mpsc::channel());
         let node = Arc::new(Node {
             id,
+            http_port,
+            capability,
+            started_ms: clock::now_ms(),
+            health: Default::default(),
             keys: Default::default(),
             layout,
             launcher,
             shuffle,
             to_tracker,
+            to_aggregator,
+            aggregation: config.get(&settings::AGGREGATES_LOGS)?.then(|| config.clone()),
             kill_delay: config.get(&settings::KILL_DELAY)?.0,
             token_life: config.get(&ALLOCATION_EXPIRY)?.0,
             books: Default::default(),
@@ -73,17 +82,30 @@ impl NodeManager {
 
         let mut servers = JoinSet::new();
         servers.spawn(rpc::router(node.clone()).serve(listener));
-        servers.spawn(sweep_logs(node.clone(), retention));
+        servers.spawn(serve_web(web_listener, node.clone()));
+        checks.start(&node, &mut servers);
+        let aggregating = start_aggregator(aggregator, node.clone(), orders)?;
         let (sender, is_running) = watch::channel(false);
-        let tracker = Tracker { node: node.clone(), rpc, capability, signals, is_running: sender };
+        let tracker = Tracker { node: node.clone(), rpc, signals, is_running: sender };
         let tracking = spawn_blocking(|| tracker.run());
         tracing::info!(id = %node.id, %capability, "NodeManager started");
-        Ok(Self { rpc_address: node.id.address(), node, servers, tracking, is_running })
+        Ok(Self { rpc_address: node.id.address(), node, servers, tracking, is_running, aggregating })
     }
 
     /// Where masters call. It is also the node's id.
     pub fn rpc_address(&self) -> &Address {
         &self.rpc_address
+    }
+
+    pub fn web_address(&self) -> Address {
+        Address::new(&self.node.id.host, self.node.http_port)
+    }
+
+    /// Why the node can be given no containers, if that is so.
+    pub fn health_problem(&self) -> Option<String> {
+        Some(self.node.health.lock().summary())
+            .filter(|finding| !finding.is_healthy)
+            .map(|finding| finding.report)
     }
 
     pub fn shuffle_port(&self) -> u16 {
@@ -111,11 +133,16 @@ impl NodeManager {
         // A registration that was under way may have opened the node again.
         self.begin_to_stop();
         let node = self.node.clone();
-        let emptied = spawn_blocking(move || {
-            node.await_empty();
+        spawn_blocking(move || node.await_empty()).await.map_err(io::Error::from)?;
+        let _ = self.node.to_aggregator.send(Order::Stop);
+        // A file system that does not answer must not keep the node from stopping.
+        let _ = tokio::time::timeout(2 * LAST_UPLOADS, &mut self.aggregating).await;
+        let node = self.node.clone();
+        let tidied = spawn_blocking(move || {
+            node.launcher.supervisor.finish();
             node.layout.finish_removals();
         });
-        emptied.await.map_err(io::Error::from)?;
+        tidied.await.map_err(io::Error::from)?;
         tracked.map_err(io::Error::from)?
     }
 
@@ -129,6 +156,7 @@ impl NodeManager {
 impl Drop for NodeManager {
     fn drop(&mut self) {
         self.begin_to_stop();
+        let _ = self.node.to_aggregator.send(Order::Stop);
     }
 }
 
@@ -156,6 +184,7 @@ fn capability(config: &Config) -> Result<Resource, NodeManagerError> {
 fn node_variables(
     config: &Config,
     id: &NodeId,
+    http_port: u16,
     shuffle_port: u16,
 ) -> Result<Vec<(String, OsString)>, ConfigError> {
     let inherited = config.get(&settings::INHERITED_VARIABLES)?.into_iter();
@@ -165,8 +194,7 @@ fn node_variables(
     variables.extend([
         ("NM_HOST".to_owned(), id.host.clone().into()),
         ("NM_PORT".to_owned(), id.port.to_string().into()),
-        // Masters parse this, though there are no pages to link to.
-        ("NM_HTTP_PORT".to_owned(), "0".into()),
+        ("NM_HTTP_PORT".to_owned(), http_port.to_string().into()),
         (
             format!("NM_AUX_SERVICE_{SHUFFLE_SERVICE}"),
             BASE64_STANDARD.encode(rpc::shuffle_metadata(shuffle_port)).into(),
@@ -175,11 +203,21 @@ fn node_variables(
     Ok(variables)
 }
 
-async fn sweep_logs(node: Arc<Node>, retention: Duration) {
-    loop {
-        tokio::time::sleep(LOG_SWEEP_INTERVAL).await;
-        let node = node.clone();
-        let _ =
-            spawn_blocking(move || node.layout.expire_logs(retention, |id| node.has_application(id))).await;
+async fn serve_web(listener: TcpListener, node: Arc<Node>) {
+    if let Err(error) = http::serve(listener, web::router(node)).await {
+        tracing::error!(%error, "the REST API has stopped");
     }
+}
+
+fn start_aggregator(
+    aggregator: Aggregator,
+    node: Arc<Node>,
+    orders: mpsc::Receiver<Order>,
+) -> io::Result<oneshot::Receiver<()>> {
+    let (is_running, stopped) = oneshot::channel();
+    let run = move || {
+        aggregator.run(&node, &orders);
+        drop((node, is_running));
+    };
+    std::thread::Builder::new().name("aggregator".to_owned()).spawn(run).map(|_| stopped)
 }

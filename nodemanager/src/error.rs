@@ -5,6 +5,7 @@ use heddle_common::ConfigError;
 use heddle_common::net::{Address, ListenError};
 use heddle_fs::{FsError, FsPath};
 
+use crate::archive::ArchiveError;
 use crate::shuffle::ShuffleError;
 
 /// Why a NodeManager cannot start or go on.
@@ -18,6 +19,8 @@ pub enum NodeManagerError {
     File(#[from] FileError),
     #[error(transparent)]
     Shuffle(#[from] ShuffleError),
+    #[error("cannot use the folder for aggregated logs")]
+    RemoteLogs(#[from] FsError),
     #[error("the ResourceManager at {address} refused this node: {reason}")]
     Refused { address: Address, reason: String },
     #[error("the NodeManager cannot run")]
@@ -50,6 +53,10 @@ pub enum LaunchError {
     Changed { path: FsPath, expected_ms: u64, found_ms: u64 },
     #[error("{path} cannot be a PUBLIC resource, because {closed} is not open to everyone")]
     NotPublic { path: String, closed: String },
+    #[error("cannot unpack {path}")]
+    Archive { path: FsPath, source: ArchiveError },
+    #[error("the pattern of the files to unpack is not usable")]
+    Pattern(#[from] regex::Error),
     #[error("it was stopped before it began")]
     Stopped,
 }

@@ -7,26 +7,34 @@ use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc;
-use std::time::{Duration, SystemTime};
 
+use heddle_common::checksum::crc32c;
 use heddle_common::config::Setting;
 use heddle_common::disk::lock_dir;
 use heddle_common::ids::{ApplicationId, ContainerId};
 use heddle_common::{Config, ConfigError, clock};
+use nix::unistd::Uid;
+use parking_lot::RwLock;
 
 use crate::account::Account;
 use crate::error::{FileError, NodeManagerError, failed};
+use crate::logs::local;
 use crate::settings;
 
 const USER_CACHE: &str = "usercache";
 const FILE_CACHE: &str = "filecache";
-const TRASH: &str = "nmTrash";
+const TRASH: &str = ".trash";
+/// Removal recurses, as deep as a container cares to nest folders. Only what is used takes memory.
+const JANITOR_STACK_BYTES: usize = 512 << 20;
 
 pub struct Layout {
-    local_dirs: Vec<PathBuf>,
-    log_dirs: Vec<PathBuf>,
+    pub local_dirs: Vec<PathBuf>,
+    pub log_dirs: Vec<PathBuf>,
+    /// Those that are full or failing.
+    bad_dirs: RwLock<Vec<PathBuf>>,
     /// Names entries of the caches and the trash. It starts from the time, to differ from earlier runs'.
     next_number: AtomicU64,
     to_janitor: mpsc::Sender<Chore>,
@@ -41,20 +49,10 @@ enum Chore {
     },
 }
 
-/// One application's folders, one in each local folder and one in each log folder.
+/// One application's folders, one in each local and each log folder that was good when it came.
 pub struct ApplicationDirs {
     pub local: Vec<PathBuf>,
     pub logs: Vec<PathBuf>,
-}
-
-impl ApplicationDirs {
-    pub fn work_dir(&self, id: ContainerId) -> PathBuf {
-        in_turn(&self.local, id.id as u64).join(id.to_string())
-    }
-
-    pub fn log_dir(&self, id: ContainerId) -> PathBuf {
-        in_turn(&self.logs, id.id as u64).join(id.to_string())
-    }
 }
 
 impl Layout {
@@ -69,15 +67,25 @@ impl Layout {
         let (to_janitor, chores) = mpsc::channel();
         std::thread::Builder::new()
             .name("janitor".to_owned())
+            .stack_size(JANITOR_STACK_BYTES)
             .spawn(|| chores.into_iter().for_each(Chore::run))?;
         let next_number = AtomicU64::new(clock::now_ms() * 1000);
-        let layout = Self { local_dirs, log_dirs, next_number, to_janitor, _locks: locks };
-        for dir in &layout.local_dirs {
+        let layout = Self {
+            local_dirs,
+            log_dirs,
+            bad_dirs: RwLock::default(),
+            next_number,
+            to_janitor,
+            _locks: locks,
+        };
+        for dir in layout.local_dirs.iter().chain(&layout.log_dirs) {
             let trash = subfolder(dir, TRASH, 0o700)?;
             fs::read_dir(&trash)
                 .map_err(failed("list", &trash))?
                 .flatten()
                 .for_each(|old| layout.remove(old.path()));
+        }
+        for dir in &layout.local_dirs {
             for leftover in
                 [USER_CACHE, FILE_CACHE].map(|name| dir.join(name)).iter().filter(|path| path.exists())
             {
@@ -85,6 +93,35 @@ impl Layout {
             }
         }
         Ok(layout)
+    }
+
+    /// A number that a restarted NodeManager has again, and that no other on the host has meanwhile.
+    pub fn fingerprint(&self) -> Result<u32, FileError> {
+        let dir = &self.local_dirs[0];
+        let found = dir.metadata().map_err(failed("examine", dir))?;
+        Ok(crc32c(format!("{} {} {}", found.dev(), found.ino(), dir.display()).as_bytes()))
+    }
+
+    /// Puts nothing new in these folders, while there are others.
+    pub fn avoid(&self, bad_dirs: Vec<PathBuf>) {
+        *self.bad_dirs.write() = bad_dirs;
+    }
+
+    /// A container's own folder, in one of its application's `dirs`.
+    pub fn place(&self, dirs: &[PathBuf], id: ContainerId) -> PathBuf {
+        self.in_turn(dirs, id.id as u64).join(id.to_string())
+    }
+
+    fn usable<'a>(&self, dirs: &'a [PathBuf]) -> Vec<&'a Path> {
+        let (bad_dirs, all) = (self.bad_dirs.read(), dirs.iter().map(PathBuf::as_path));
+        let good = Vec::from_iter(all.clone().filter(|dir| !bad_dirs.iter().any(|bad| dir.starts_with(bad))));
+        if good.is_empty() { all.collect() } else { good }
+    }
+
+    /// Spreads folders over the disks.
+    fn in_turn<'a>(&self, dirs: &'a [PathBuf], number: u64) -> &'a Path {
+        let usable = self.usable(dirs);
+        usable[number as usize % usable.len()]
     }
 
     pub fn create_application(
@@ -102,41 +139,37 @@ impl Layout {
             };
             made.map_err(failed("create", &dir)).map(|()| dir.clone())
         };
-        let local = self.local_dirs.iter().map(|dir| owned(&user_folder(dir, &account.user, "appcache")?));
-        let logs = self.log_dirs.iter().map(|dir| owned(dir));
+        let local = self
+            .usable(&self.local_dirs)
+            .into_iter()
+            .map(|dir| owned(&user_folder(dir, &account.user, "appcache")?));
+        let logs = self
+            .usable(&self.log_dirs)
+            .into_iter()
+            .map(|dir| local::record_owner(dir, id, account).and_then(|()| owned(dir)));
         Ok(ApplicationDirs { local: local.collect::<Result<_, _>>()?, logs: logs.collect::<Result<_, _>>()? })
     }
 
     /// Removes the application's files, and starts the time for which its logs are kept.
     pub fn discard_application(&self, dirs: &ApplicationDirs) -> Result<(), FileError> {
-        for (root, dir) in self.local_dirs.iter().zip(&dirs.local) {
-            self.discard(root, dir)?;
+        for dir in &dirs.local {
+            self.discard(
+                dir.ancestors().nth(4).expect("it is ROOT/usercache/USER/appcache/APPLICATION"),
+                dir,
+            )?;
         }
-        let touch = |dir| File::open(dir).and_then(|open| open.set_modified(SystemTime::now()));
-        dirs.logs.iter().try_for_each(|dir| touch(dir).map_err(failed("touch", dir)))
+        dirs.logs.iter().try_for_each(|dir| local::touch(dir))
     }
 
     /// A new folder for one cached file: the user's, or else a public one.
     pub fn create_cache_entry(&self, user: Option<&str>) -> Result<PathBuf, FileError> {
         let number = self.next_number.fetch_add(1, Ordering::Relaxed);
-        let root = in_turn(&self.local_dirs, number);
+        let root = self.in_turn(&self.local_dirs, number);
         let cache = match user {
             Some(user) => user_folder(root, user, FILE_CACHE)?,
             None => subfolder(root, FILE_CACHE, 0o755)?,
         };
         subfolder(&cache, &number.to_string(), 0o711)
-    }
-
-    /// Removes the logs of applications that are not `is_active` and ended more than `retention` ago.
-    pub fn expire_logs(&self, retention: Duration, is_active: impl Fn(ApplicationId) -> bool) {
-        for entry in self.log_dirs.iter().filter_map(|dir| fs::read_dir(dir).ok()).flatten().flatten() {
-            let Some(id) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
-            let age =
-                entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
-            if age.is_some_and(|age| age > retention) && !is_active(id) {
-                self.remove(entry.path());
-            }
-        }
     }
 
     /// Removes a folder soon. Its name must never be used again.
@@ -154,7 +187,7 @@ impl Layout {
     }
 
     /// Frees a folder's name now, and its space soon.
-    fn discard(&self, root: &Path, dir: &Path) -> Result<(), FileError> {
+    pub fn discard(&self, root: &Path, dir: &Path) -> Result<(), FileError> {
         let trashed = root.join(TRASH).join(self.next_number.fetch_add(1, Ordering::Relaxed).to_string());
         fs::rename(dir, &trashed).map_err(failed("discard", dir))?;
         self.remove(trashed);
@@ -165,7 +198,7 @@ impl Layout {
 impl Chore {
     fn run(self) {
         if let Self::Remove(dir) = self
-            && let Err(error) = fs::remove_dir_all(&dir)
+            && let Err(error) = remove_tree(&dir)
             && error.kind() != io::ErrorKind::NotFound
         {
             tracing::warn!(dir = %dir.display(), %error, "cannot remove a folder");
@@ -173,9 +206,15 @@ impl Chore {
     }
 }
 
-/// Spreads folders over the disks.
-fn in_turn(dirs: &[PathBuf], number: u64) -> &Path {
-    &dirs[number as usize % dirs.len()]
+fn remove_tree(dir: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(dir) {
+        // Tools such as Go's leave folders that their owner must first make writable.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !Uid::effective().is_root() => {
+            Command::new("chmod").args(["-Rf", "u+rwx"]).arg(dir).status()?;
+            fs::remove_dir_all(dir)
+        }
+        removed => removed,
+    }
 }
 
 fn create_all(config: &Config, setting: &Setting<Vec<PathBuf>>) -> Result<Vec<PathBuf>, NodeManagerError> {
@@ -193,7 +232,7 @@ fn user_folder(root: &Path, user: &str, name: &str) -> Result<PathBuf, FileError
 }
 
 /// Makes a folder with exactly this mode, whatever the umask, unless it is there.
-fn subfolder(parent: &Path, name: &str, mode: u32) -> Result<PathBuf, FileError> {
+pub fn subfolder(parent: &Path, name: &str, mode: u32) -> Result<PathBuf, FileError> {
     let dir = parent.join(name);
     let made = match DirBuilder::new().mode(mode).create(&dir) {
         Ok(()) => fs::set_permissions(&dir, Permissions::from_mode(mode)),
@@ -202,24 +241,4 @@ fn subfolder(parent: &Path, name: &str, mode: u32) -> Result<PathBuf, FileError>
     };
     made.map_err(failed("create", &dir))?;
     Ok(dir)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_old_logs_of_ended_applications_expire() {
-        let root = tempfile::tempdir().unwrap();
-        let layout = Layout::open(Config::new().set("hadoop.tmp.dir", root.path().display())).unwrap();
-        let names = ["application_1_0001", "application_1_0002", "application_1_0003", "notes"];
-        let [old, active, recent, foreign] =
-            names.map(|name| subfolder(&layout.log_dirs[0], name, 0o700).unwrap());
-        for dir in [&old, &active, &foreign] {
-            File::open(dir).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
-        }
-        layout.expire_logs(Duration::from_secs(3600), |id| id.id == 2);
-        layout.finish_removals();
-        assert_eq!([old, active, recent, foreign].map(|dir| dir.exists()), [false, true, true, true]);
-    }
 }

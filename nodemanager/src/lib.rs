@@ -5,11 +5,14 @@
 //! scheduled, nor what they compute.
 
 mod account;
+mod archive;
 mod cache;
 mod container;
 mod daemon;
 mod error;
+mod health;
 mod layout;
+pub mod logs;
 mod node;
 mod process;
 mod rpc;
@@ -17,6 +20,7 @@ mod script;
 pub mod settings;
 pub mod shuffle;
 mod tracker;
+mod web;
 
 pub use daemon::{NodeManager, host_resource};
 pub use error::{FileError, NodeManagerError};

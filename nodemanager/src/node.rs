@@ -1,21 +1,25 @@
 //! The node's books: which containers run, which have ended, and which applications have files here.
 
-use std::collections::hash_map::Entry;
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashSet, VecDeque};
+use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use heddle_common::describe;
 use heddle_common::ids::{ApplicationId, ContainerId};
 use heddle_common::security::SecretKey;
+use heddle_common::{Config, clock, describe};
 use heddle_yarn::tokens::ContainerClaim;
-use heddle_yarn::{ContainerStatus, InvalidRecord, LaunchContext, NodeId, SHUFFLE_SERVICE, exit_status};
+use heddle_yarn::{ContainerStatus, InvalidRecord, LaunchContext, LogStatus, NodeId, Resource};
+use heddle_yarn::{SHUFFLE_SERVICE, exit_status};
 use parking_lot::{Condvar, Mutex, RwLock};
 
 use crate::account::{Account, AccountError};
 use crate::container::{Container, Launcher};
 use crate::error::FileError;
+use crate::health::Health;
 use crate::layout::{ApplicationDirs, Layout};
+use crate::logs::aggregator::Order;
 use crate::process::{Control, StopReason};
 use crate::script;
 use crate::shuffle::{ShuffleError, ShuffleService};
@@ -56,11 +60,18 @@ pub enum StartError {
 
 pub struct Node {
     pub id: NodeId,
+    pub http_port: u16,
+    pub capability: Resource,
+    pub started_ms: u64,
+    pub health: Mutex<Health>,
     pub keys: RwLock<Option<Keys>>,
     pub layout: Arc<Layout>,
     pub launcher: Launcher,
     pub shuffle: ShuffleService,
     pub to_tracker: mpsc::Sender<Signal>,
+    pub to_aggregator: mpsc::Sender<Order>,
+    /// The settings that lead to aggregated logs, if logs are aggregated.
+    pub aggregation: Option<Config>,
     pub kill_delay: Duration,
     /// How long a container token is good for.
     pub token_life: Duration,
@@ -71,18 +82,42 @@ pub struct Node {
 #[derive(Default)]
 pub struct Books {
     is_open: bool,
-    applications: HashMap<ApplicationId, Application>,
-    /// Statuses that the ResourceManager has yet to acknowledge, oldest first.
-    ended: Vec<ContainerStatus>,
+    applications: BTreeMap<ApplicationId, Application>,
+    news: News,
+    last_exit: Option<Instant>,
     /// Applications that have ended, remembered until their container tokens have expired.
     cleared: HashSet<ApplicationId>,
     cleared_at: VecDeque<(Instant, ApplicationId)>,
 }
 
+/// What the ResourceManager has yet to acknowledge, oldest first.
+#[derive(Clone, Default)]
+pub struct News {
+    pub ended: Vec<(ContainerView, ContainerStatus)>,
+    /// How the aggregation of applications' logs stands, and why.
+    pub logs: Vec<(ApplicationId, LogStatus, String)>,
+}
+
+#[derive(Clone)]
+pub struct ContainerView {
+    pub id: ContainerId,
+    pub resource: Resource,
+    pub start_ms: u64,
+    pub control: Arc<Control>,
+}
+
+pub struct ApplicationView {
+    pub id: ApplicationId,
+    pub user: String,
+    pub is_ending: bool,
+    /// Those that run, in order.
+    pub containers: Vec<ContainerView>,
+}
+
 struct Application {
     account: Arc<Account>,
     dirs: Arc<ApplicationDirs>,
-    running: HashMap<ContainerId, Arc<Control>>,
+    running: BTreeMap<ContainerId, ContainerView>,
     /// A token starts its container once.
     started: HashSet<ContainerId>,
     /// Its files go when the last container has ended.
@@ -108,12 +143,15 @@ impl Node {
         }
         let control = Control::new(self.kill_delay);
         let (account, dirs) = (application.account.clone(), application.dirs.clone());
-        let container = Container { id, context, account, dirs, control: control.clone() };
+        let (work_dir, log_dir) = (self.layout.place(&dirs.local, id), self.layout.place(&dirs.logs, id));
+        let resource = claim.resource;
+        let container =
+            Container { id, resource, context, account, dirs, work_dir, log_dir, control: control.clone() };
         let node = self.clone();
-        let run = move || node.record_end(container.run(&node.launcher));
+        let run = move || node.record_end(container.run(&node.launcher), container.work_dir);
         std::thread::Builder::new().name("container".to_owned()).spawn(run).map_err(StartError::Thread)?;
         application.started.insert(id);
-        application.running.insert(id, control);
+        application.running.insert(id, ContainerView { id, resource, start_ms: clock::now_ms(), control });
         Ok(())
     }
 
@@ -134,22 +172,22 @@ impl Node {
             Entry::Vacant(new) => new.insert(Application {
                 dirs: Arc::new(self.layout.create_application(id, &account)?),
                 account: Arc::new(account),
-                running: HashMap::new(),
+                running: BTreeMap::new(),
                 started: HashSet::new(),
                 is_ending: false,
             }),
         })
     }
 
-    fn record_end(&self, status: ContainerStatus) {
+    fn record_end(&self, status: ContainerStatus, work_dir: PathBuf) {
         let (container, id) = (status.id, status.id.attempt.application);
         let mut books = self.books.lock();
         let application = books.applications.get_mut(&id).expect("an application outlasts its containers");
-        application.running.remove(&container);
-        self.layout.remove(application.dirs.work_dir(container));
-        books.ended.push(status);
-        // After the tracker has stopped, nobody is left to tell.
-        let _ = self.to_tracker.send(Signal::News);
+        let view = application.running.remove(&container).expect("a container ends once");
+        self.layout.remove(work_dir);
+        books.news.ended.push((view, status));
+        books.last_exit = Some(Instant::now());
+        self.tell_tracker();
         self.discard_if_done(&mut books, id);
         self.container_ended.notify_all();
     }
@@ -158,8 +196,8 @@ impl Node {
     pub fn stop(&self, id: ContainerId, reason: StopReason) {
         let books = self.books.lock();
         let application = books.applications.get(&id.attempt.application);
-        if let Some(control) = application.and_then(|application| application.running.get(&id)) {
-            control.stop(reason);
+        if let Some(container) = application.and_then(|application| application.running.get(&id)) {
+            container.control.stop(reason);
         }
     }
 
@@ -176,16 +214,14 @@ impl Node {
         self.end_application(
             &mut books,
             id,
-            StopReason { exit_status: exit_status::KILLED_AFTER_APPLICATION, diagnostics },
+            StopReason::new(exit_status::KILLED_AFTER_APPLICATION, diagnostics),
         );
     }
 
-    /// Begins to accept containers, under the keys of a ResourceManager that knows of no earlier ones.
+    /// Begins to accept containers, under a ResourceManager's keys.
     pub fn open(&self, keys: Keys) {
         *self.keys.write() = Some(keys);
-        let mut books = self.books.lock();
-        books.ended.clear();
-        books.is_open = true;
+        self.books.lock().is_open = true;
     }
 
     /// Refuses new containers and begins to stop all that run.
@@ -193,11 +229,7 @@ impl Node {
         let mut books = self.books.lock();
         books.is_open = false;
         for id in Vec::from_iter(books.applications.keys().copied()) {
-            self.end_application(
-                &mut books,
-                id,
-                StopReason { exit_status: exit_status::ABORTED, diagnostics },
-            );
+            self.end_application(&mut books, id, StopReason::new(exit_status::ABORTED, diagnostics));
         }
     }
 
@@ -213,16 +245,56 @@ impl Node {
         }
     }
 
-    /// The containers that have ended, then those that run.
-    pub fn statuses(&self) -> Vec<ContainerStatus> {
+    /// Both as of one moment, so that a container is in one or the other.
+    pub fn news_and_applications(&self) -> (News, Vec<ApplicationView>) {
         let books = self.books.lock();
-        let running = books.applications.values().flat_map(|application| application.running.keys().copied());
-        books.ended.iter().cloned().chain(running.map(ContainerStatus::running)).collect()
+        (books.news.clone(), books.views())
     }
 
-    /// The ResourceManager has received the first `count` ended containers of [`Node::statuses`].
-    pub fn acknowledge(&self, count: usize) {
-        self.books.lock().ended.drain(..count);
+    pub fn applications(&self) -> Vec<ApplicationView> {
+        self.books.lock().views()
+    }
+
+    pub fn running_containers(&self, id: ApplicationId) -> HashSet<ContainerId> {
+        let books = self.books.lock();
+        books
+            .applications
+            .get(&id)
+            .iter()
+            .flat_map(|application| application.running.keys().copied())
+            .collect()
+    }
+
+    /// The ResourceManager has received this much of the news.
+    pub fn acknowledge(&self, sent: &News) {
+        let News { ended, logs } = &mut self.books.lock().news;
+        ended.drain(..sent.ended.len());
+        logs.drain(..sent.logs.len());
+    }
+
+    pub fn report_logs(&self, id: ApplicationId, status: LogStatus, diagnostics: String) {
+        self.books.lock().news.logs.push((id, status, diagnostics));
+        self.tell_tracker();
+    }
+
+    pub fn tell_tracker(&self) {
+        // After the tracker has stopped, nobody is left to tell.
+        let _ = self.to_tracker.send(Signal::News);
+    }
+
+    /// Now if a container runs, and otherwise when the last one ended. `None` if none has run.
+    pub fn last_busy(&self) -> Option<Instant> {
+        let books = self.books.lock();
+        let is_busy = books.applications.values().any(|application| !application.running.is_empty());
+        if is_busy { Some(Instant::now()) } else { books.last_exit }
+    }
+
+    /// Does something quick, during which the application cannot come to this node.
+    pub fn unless_active(&self, id: ApplicationId, action: impl FnOnce()) {
+        let books = self.books.lock();
+        if !books.applications.contains_key(&id) {
+            action();
+        }
     }
 
     pub fn has_application(&self, id: ApplicationId) -> bool {
@@ -232,7 +304,7 @@ impl Node {
     fn end_application(&self, books: &mut Books, id: ApplicationId, reason: StopReason) {
         let Some(application) = books.applications.get_mut(&id) else { return };
         application.is_ending = true;
-        application.running.values().for_each(|control| control.stop(reason));
+        application.running.values().for_each(|container| container.control.stop(reason.clone()));
         self.discard_if_done(books, id);
     }
 
@@ -244,6 +316,21 @@ impl Node {
             if let Err(error) = self.layout.discard_application(&entry.remove().dirs) {
                 tracing::warn!(%id, error = describe(&error), "cannot clear an application");
             }
+            if self.aggregation.is_some() && self.to_aggregator.send(Order::Upload(id)).is_ok() {
+                books.news.logs.push((id, LogStatus::Running, String::new()));
+            }
         }
+    }
+}
+
+impl Books {
+    fn views(&self) -> Vec<ApplicationView> {
+        let view = |(&id, application): (_, &Application)| ApplicationView {
+            id,
+            user: application.account.user.clone(),
+            is_ending: application.is_ending,
+            containers: application.running.values().cloned().collect(),
+        };
+        self.applications.iter().map(view).collect()
     }
 }

@@ -110,16 +110,13 @@ async fn stop(
     call: Call,
     request: proto::StopContainersRequest,
 ) -> Reply<proto::StopContainersResponse> {
-    const REASON: StopReason = StopReason {
-        exit_status: exit_status::KILLED_BY_MASTER,
-        diagnostics: "Container killed by the ApplicationMaster.",
-    };
+    let reason = StopReason::new(exit_status::KILLED_BY_MASTER, "Container killed by the ApplicationMaster.");
     let caller = caller_of(&call)?;
     let mut response = proto::StopContainersResponse::default();
     for container in each::<_, ContainerId>(request.container_id)? {
         match check_owner(&caller, container) {
             Ok(()) => {
-                node.stop(container, REASON);
+                node.stop(container, reason.clone());
                 response.succeeded_requests.push(container.into());
             }
             Err(error) => response.failed_requests.push(failure(container, error)),

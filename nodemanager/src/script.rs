@@ -5,9 +5,9 @@
 //! starting a second bash.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
-use heddle_yarn::{InvalidRecord, LaunchContext, ResourceKind};
+use heddle_yarn::{InvalidRecord, LaunchContext};
 
 /// Java 8 is told to ignore the flags that later versions need.
 const ADD_OPENS: &str = "-XX:+IgnoreUnrecognizedVMOptions --add-opens=java.base/java.lang=ALL-UNNAMED \
@@ -27,17 +27,18 @@ pub fn check(context: &LaunchContext) -> Result<(), InvalidRecord> {
             return refuse(format!("{name:?} cannot name a variable; use letters, digits and underscores"));
         }
     }
-    for (link, resource) in &context.resources {
+    let normal =
+        |path: &Path| PathBuf::from_iter(path.components().filter(|part| *part != Component::CurDir));
+    let links = BTreeSet::from_iter(context.resources.keys().map(|link| normal(Path::new(link))));
+    for link in context.resources.keys() {
         let stays_inside =
             Path::new(link).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
         if !stays_inside || Path::new(link).file_name().is_none() {
             return refuse(format!("the link name {link:?} must be a relative path without \"..\""));
         }
-        if resource.kind != ResourceKind::File {
-            return refuse(format!(
-                "{link} has the type {}, but only FILE resources are supported",
-                resource.kind
-            ));
+        let mut folders = Path::new(link).ancestors().skip(1).map(normal);
+        if folders.any(|folder| links.contains(&folder)) {
+            return refuse(format!("the link {link:?} would lie inside another resource"));
         }
     }
     Ok(())
@@ -89,7 +90,7 @@ fn leading_name(text: &str) -> &str {
 mod tests {
     use std::process::Command;
 
-    use heddle_yarn::{LocalResource, Visibility};
+    use heddle_yarn::{LocalResource, ResourceKind, Visibility};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -137,8 +138,14 @@ mod tests {
             [("a/b", true), ("./a", true), ("/a", false), ("a/../../b", false), (".", false), ("", false)]
         {
             let (kind, visibility) = (ResourceKind::File, Visibility::Private);
-            let resource =
-                LocalResource { url: "file:/a".to_owned(), size: 0, modified_ms: 0, kind, visibility };
+            let resource = LocalResource {
+                url: "file:/a".to_owned(),
+                size: 0,
+                modified_ms: 0,
+                kind,
+                visibility,
+                pattern: None,
+            };
             let context =
                 LaunchContext { resources: [(link.to_owned(), resource)].into(), ..context(&[], "true") };
             assert_eq!(check(&context).is_ok(), is_good, "{link}");

@@ -11,11 +11,13 @@ use heddle_common::security::SecretKey;
 use heddle_common::{Backoff, describe};
 use heddle_yarn::proto::{self, NodeAction};
 use heddle_yarn::protocol::tracker::{AWAIT_COMMANDS, HEARTBEAT, REGISTER, UNREGISTER};
-use heddle_yarn::{InvalidRecord, NodeId, Resource, each, exit_status, present, repeated};
+use heddle_yarn::{
+    ContainerStatus, HADOOP_VERSION, InvalidRecord, NodeId, Utilization, each, exit_status, present, repeated,
+};
 use tokio::sync::watch;
 
 use crate::NodeManagerError;
-use crate::node::{Keys, Node};
+use crate::node::{ContainerView, Keys, Node};
 use crate::process::StopReason;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -31,7 +33,6 @@ pub enum Signal {
 pub struct Tracker {
     pub node: Arc<Node>,
     pub rpc: ipc::Client,
-    pub capability: Resource,
     pub signals: mpsc::Receiver<Signal>,
     /// True while the ResourceManager may grant containers here.
     pub is_running: watch::Sender<bool>,
@@ -101,10 +102,16 @@ impl Tracker {
 
     /// Like `heartbeat`, returns how long the next step may wait.
     fn register(&self, progress: &mut Progress) -> Result<Duration, Setback> {
+        let (news, applications) = self.node.news_and_applications();
+        let running = applications.iter().flat_map(|application| &application.containers);
+        let running = running.map(|container| (container.clone(), ContainerStatus::running(container.id)));
         let request = proto::RegisterNodeManagerRequest {
             node_id: Some(self.node.id.clone().into()),
-            resource: Some(self.capability.into()),
-            nm_version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+            http_port: Some(self.node.http_port.into()),
+            resource: Some(self.node.capability.into()),
+            nm_version: Some(HADOOP_VERSION.to_owned()),
+            container_statuses: news.ended.into_iter().chain(running).map(describe_container).collect(),
+            running_applications: repeated(applications.iter().map(|application| application.id)),
         };
         let reply = self.rpc.call_with_timeout(&REGISTER, &request, CALL_TIMEOUT)?;
         if reply.node_action() == NodeAction::Shutdown {
@@ -117,8 +124,11 @@ impl Tracker {
         let keys =
             Keys { node: key(reply.nm_token_master_key)?, container: key(reply.container_token_master_key)? };
         // Keys are stored with the epoch, so other keys mean a cluster that began afresh and counts from 0.
-        if self.node.keys.read().as_ref().is_none_or(|known| known.node.as_bytes() != keys.node.as_bytes()) {
+        if self.node.keys.read().as_ref().is_some_and(|known| known.node.as_bytes() != keys.node.as_bytes()) {
             progress.highest_epoch = 0;
+            self.node.close("Container killed because the ResourceManager began afresh");
+            self.node.await_empty();
+            self.node.acknowledge(&self.node.news_and_applications().0);
         }
         progress.observe(epoch)?;
         progress.response_id = Some(0);
@@ -127,31 +137,49 @@ impl Tracker {
     }
 
     fn heartbeat(&self, response_id: i32, progress: &mut Progress) -> Result<Duration, Setback> {
-        let statuses = self.node.statuses();
-        let ended = statuses.iter().filter(|status| status.is_complete).count();
+        let (news, applications) = self.node.news_and_applications();
+        let running = Vec::from_iter(applications.into_iter().flat_map(|application| application.containers));
+        let ended = news.ended.iter().map(|(_, status)| status.clone());
+        let (finding, checked_ms, utilization) = {
+            let health = self.node.health.lock();
+            (health.summary(), health.checked_ms, health.utilization)
+        };
         let status = proto::NodeStatus {
             node_id: Some(self.node.id.clone().into()),
             response_id: Some(response_id),
-            containers_statuses: repeated(statuses),
+            containers_statuses: repeated(
+                ended.chain(running.iter().map(|container| ContainerStatus::running(container.id))),
+            ),
+            node_health_status: Some(proto::NodeHealthStatus {
+                is_node_healthy: Some(finding.is_healthy),
+                health_report: Some(finding.report),
+                last_health_report_time: Some(checked_ms as i64),
+            }),
+            containers_utilization: Some(total_utilization(&running).into()),
+            node_utilization: utilization.map(Into::into),
         };
-        let request = proto::NodeHeartbeatRequest { node_status: Some(status) };
+        let logs = news.logs.iter().cloned().map(|(id, status, diagnostics)| proto::LogAggregationReport {
+            application_id: Some(id.into()),
+            log_aggregation_status: Some(status.into()),
+            diagnostics: Some(diagnostics),
+        });
+        let request = proto::NodeHeartbeatRequest {
+            node_status: Some(status),
+            log_aggregation_reports_for_apps: logs.collect(),
+        };
         let reply = self.rpc.call_with_timeout(&HEARTBEAT, &request, CALL_TIMEOUT)?;
         match reply.node_action() {
             NodeAction::Shutdown => Err(Setback::Rejected(reply.diagnostics_message().to_owned())),
             NodeAction::Resync => {
-                tracing::warn!(
-                    "the ResourceManager no longer knows this node, so all containers are stopped"
-                );
+                tracing::info!("the ResourceManager has restarted or lost this node, which registers again");
                 self.is_running.send_replace(false);
-                self.node.close("Container killed because the ResourceManager restarted or lost its node");
-                self.node.await_empty();
                 progress.response_id = None;
                 Ok(Duration::ZERO)
             }
             NodeAction::Normal => {
                 progress.observe(reply.epoch())?;
                 progress.response_id = Some(reply.response_id());
-                self.node.acknowledge(ended);
+                self.node.acknowledge(&news);
                 self.is_running.send_replace(true);
                 self.obey(reply)
             }
@@ -159,17 +187,17 @@ impl Tracker {
     }
 
     fn obey(&self, reply: proto::NodeHeartbeatResponse) -> Result<Duration, Setback> {
-        const REASON: StopReason = StopReason {
-            exit_status: exit_status::KILLED_BY_RESOURCE_MANAGER,
-            diagnostics: "Container killed by the ResourceManager.",
-        };
+        let reason = StopReason::new(
+            exit_status::KILLED_BY_RESOURCE_MANAGER,
+            "Container killed by the ResourceManager.",
+        );
         let interval_ms =
             u64::try_from(reply.next_heart_beat_interval()).ok().filter(|&interval_ms| interval_ms > 0);
         // The next heartbeat confirms that applications are cleared, and a kill waits for that.
         let should_confirm = !reply.applications_to_cleanup.is_empty();
         each(reply.containers_to_cleanup)?
             .into_iter()
-            .for_each(|container| self.node.stop(container, REASON));
+            .for_each(|container| self.node.stop(container, reason.clone()));
         each(reply.applications_to_cleanup)?.into_iter().for_each(|application| self.node.clear(application));
         Ok(if should_confirm {
             Duration::ZERO
@@ -187,6 +215,27 @@ impl Progress {
         self.highest_epoch = epoch;
         Ok(())
     }
+}
+
+fn describe_container((container, status): (ContainerView, ContainerStatus)) -> proto::NmContainerStatus {
+    let status = proto::ContainerStatus::from(status);
+    proto::NmContainerStatus {
+        container_id: status.container_id,
+        container_state: status.state,
+        resource: Some(container.resource.into()),
+        diagnostics: status.diagnostics,
+        container_exit_status: status.exit_status,
+        creation_time: Some(container.start_ms as i64),
+    }
+}
+
+fn total_utilization(containers: &[ContainerView]) -> Utilization {
+    let each = containers.iter().map(|container| *container.control.utilization.lock());
+    each.fold(Utilization::default(), |total, one| Utilization {
+        physical_mb: total.physical_mb + one.physical_mb,
+        virtual_mb: total.virtual_mb + one.virtual_mb,
+        cores: total.cores + one.cores,
+    })
 }
 
 /// Whether trying again is pointless.
