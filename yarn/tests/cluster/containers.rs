@@ -1,3 +1,7 @@
+mod archives;
+mod health;
+mod limits;
+
 use std::fs;
 
 use heddle_yarn::*;
@@ -123,4 +127,7 @@ fn a_file_that_cannot_be_fetched_fails_its_container() {
     }
     let escaping = with_file(cluster.script("true"), "../file", &good);
     assert_refused(master.client.nodes().start(&master.container(), escaping), "must be a relative path");
+    let mut nested = with_file(cluster.script("true"), "./file", &good);
+    nested.resources.insert("file/inner".to_owned(), good);
+    assert_refused(master.client.nodes().start(&master.container(), nested), "inside another resource");
 }
