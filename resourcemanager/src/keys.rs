@@ -1,9 +1,10 @@
+use heddle_common::ids::AttemptId;
 use heddle_common::security::{SecretKey, Token};
 use heddle_yarn::Container;
 use heddle_yarn::tokens::{ContainerClaim, NodeClaim};
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::{Grant, Submitter};
+use crate::cluster::{Grant, Site, Submitter};
 
 /// The keys that sign tokens. NodeManagers are given the last two.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,7 +23,7 @@ impl Keys {
     pub fn container(&self, grant: &Grant, submitter: &Submitter, expires_ms: u64) -> Container {
         let claim = ContainerClaim {
             container: grant.id,
-            node: grant.node.to_string(),
+            node: grant.site.id.to_string(),
             user: submitter.user.clone(),
             submitted_by_owner: submitter.is_owner,
             resource: grant.shape.resource,
@@ -30,7 +31,8 @@ impl Keys {
         };
         Container {
             id: grant.id,
-            node: grant.node.clone(),
+            node: grant.site.id.clone(),
+            node_http_port: grant.site.http_port,
             resource: grant.shape.resource,
             priority: grant.shape.priority,
             request_id: grant.shape.request_id,
@@ -38,9 +40,8 @@ impl Keys {
         }
     }
 
-    /// The token with which to call the grant's node.
-    pub fn node_token(&self, grant: &Grant, submitter: &Submitter) -> Token {
-        NodeClaim { attempt: grant.id.attempt, node: grant.node.clone(), user: submitter.user.clone() }
-            .sign(&self.node)
+    /// The token with which an attempt's master calls a node.
+    pub fn node_token(&self, attempt: AttemptId, site: &Site, submitter: &Submitter) -> Token {
+        NodeClaim { attempt, node: site.id.clone(), user: submitter.user.clone() }.sign(&self.node)
     }
 }

@@ -9,27 +9,30 @@ use heddle_common::security::Credentials;
 use heddle_yarn::tokens::MasterClaim;
 use heddle_yarn::{LaunchContext, NodeClient, YarnError};
 
-use crate::cluster::{Accepted, Grant};
+use crate::cluster::{Grant, Terms};
 use crate::shell::{Fixed, Shell};
 
 /// Asks the grant's node to run the master, and tells the cluster if it will not. It blocks.
-pub fn launch(shell: &Arc<Shell>, grant: &Grant, accepted: &Accepted) {
+pub fn launch(shell: &Arc<Shell>, grant: &Grant, terms: &Terms) {
     let fixed = &shell.fixed;
     let nodes = NodeClient::new(fixed.dialer.clone());
-    nodes.add_token(grant.node.clone(), fixed.keys.node_token(grant, &accepted.submitter));
-    let container = fixed.keys.container(grant, &accepted.submitter, fixed.token_expiry_ms());
-    if let Err(error) = nodes.start(&container, master_context(fixed, grant, accepted)) {
+    nodes.add_token(
+        grant.site.id.clone(),
+        fixed.keys.node_token(grant.id.attempt, &grant.site, &terms.submitter),
+    );
+    let container = fixed.keys.container(grant, &terms.submitter, fixed.token_expiry_ms());
+    if let Err(error) = nodes.start(&container, master_context(fixed, grant, terms)) {
         let is_node_down = matches!(&error, YarnError::Call(CallError::Connect { source, .. })
             if source.kind() == io::ErrorKind::ConnectionRefused);
         let reason = describe(&error);
         tracing::warn!(id = %grant.id, reason, "cannot launch a master");
-        shell.with(|cluster| cluster.launch_failed(grant, is_node_down, &reason));
+        shell.with(|cluster| cluster.launch_failed(grant.id, is_node_down, &reason));
     }
 }
 
 /// The submitter's launch context, with the master's token and the variables that stock masters need.
-fn master_context(fixed: &Fixed, grant: &Grant, accepted: &Accepted) -> LaunchContext {
-    let mut context = accepted.submission.master.clone();
+fn master_context(fixed: &Fixed, grant: &Grant, terms: &Terms) -> LaunchContext {
+    let mut context = terms.submission.master.clone();
     let mut credentials = Credentials::decode(&context.tokens).expect("checked at submission");
     // A job that is submitted from inside another's master passes on that master's token.
     credentials.tokens.retain(|_, token| token.kind != MasterClaim::KIND);
@@ -37,8 +40,8 @@ fn master_context(fixed: &Fixed, grant: &Grant, accepted: &Accepted) -> LaunchCo
     credentials.tokens.insert(MasterClaim::KIND.to_owned(), token);
     context.tokens = credentials.encode();
     context.environment.extend([
-        ("APP_SUBMIT_TIME_ENV".to_owned(), accepted.start_ms.to_string()),
-        ("APPLICATION_WEB_PROXY_BASE".to_owned(), format!("/proxy/{}", accepted.submission.id)),
+        ("APP_SUBMIT_TIME_ENV".to_owned(), terms.start_ms.to_string()),
+        ("APPLICATION_WEB_PROXY_BASE".to_owned(), format!("/proxy/{}", terms.submission.id)),
     ]);
     context
 }

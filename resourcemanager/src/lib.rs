@@ -1,6 +1,6 @@
 //! The ResourceManager: it accepts applications, tracks nodes and grants containers.
 //!
-//! `scheduler` and `cluster` make every decision and know no socket, clock, disk or protobuf. `shell`
+//! `cluster` and the scheduler make every decision and know no socket, clock, disk or protobuf. `shell`
 //! feeds them events and carries out their effects. This crate must never know what an application
 //! computes, nor how a node runs a container.
 
@@ -8,9 +8,11 @@ mod cluster;
 mod daemon;
 mod keys;
 mod launcher;
+mod proxy;
+mod refresh;
+mod requests;
 mod rest;
 mod rpc;
-mod scheduler;
 pub mod settings;
 mod shell;
 mod store;

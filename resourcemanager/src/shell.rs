@@ -1,11 +1,12 @@
 //! The one place where the pure [`Cluster`] meets the clock, the store and the network.
 
-use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use heddle_common::clock;
-use heddle_common::net::Dialer;
+use foldhash::HashMap;
+use heddle_common::ids::ApplicationId;
+use heddle_common::net::{Address, Dialer};
+use heddle_common::{Config, clock};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
@@ -17,13 +18,25 @@ use crate::store::{StateStore, StoreError};
 
 /// What never changes while a ResourceManager runs.
 pub struct Fixed {
+    /// As it was at the start. A refresh reads the files again.
+    pub config: Config,
     pub epoch: u32,
     pub keys: Keys,
     pub dialer: Dialer,
     pub allocation_expiry_ms: u64,
+    pub administrators: heddle_scheduler::Acl,
+    pub is_durable: bool,
+    /// These two have a host that others can call, even if the server listens on every address.
+    pub web_address: Address,
+    pub proxy_address: Address,
 }
 
 impl Fixed {
+    /// The way to an application's own page.
+    pub fn proxy_url(&self, id: ApplicationId) -> String {
+        format!("http://{}/proxy/{id}/", self.proxy_address)
+    }
+
     /// When a container token that is signed now expires.
     pub fn token_expiry_ms(&self) -> u64 {
         clock::now_ms().saturating_add(self.allocation_expiry_ms)
@@ -32,6 +45,8 @@ impl Fixed {
 
 pub struct Shell {
     pub fixed: Fixed,
+    /// Held from reading a file to applying it, so that an older reading never replaces a newer one.
+    pub refreshing: Mutex<()>,
     guarded: Mutex<Guarded>,
     started: Instant,
     /// Rung when the cluster's next deadline has moved ahead of the one that `run_timers` sleeps for.
@@ -52,9 +67,10 @@ impl Shell {
     pub fn new(cluster: Cluster, fixed: Fixed) -> (Arc<Self>, mpsc::Receiver<Vec<Record>>) {
         let (to_store, records) = mpsc::channel();
         let guarded =
-            Guarded { cluster, waiters: HashMap::new(), to_store: Some(to_store), timers_due_ms: 0 };
+            Guarded { cluster, waiters: HashMap::default(), to_store: Some(to_store), timers_due_ms: 0 };
         let shell = Self {
             fixed,
+            refreshing: Mutex::new(()),
             guarded: Mutex::new(guarded),
             started: Instant::now(),
             earlier_deadline: Notify::new(),
@@ -145,9 +161,9 @@ impl Shell {
             match effect {
                 Effect::Store(record) => records.push(record),
                 Effect::Launch(..) if guarded.to_store.is_none() => {}
-                Effect::Launch(grant, accepted) => {
+                Effect::Launch(grant, terms) => {
                     let shell = self.clone();
-                    self.runtime.spawn_blocking(move || launcher::launch(&shell, &grant, &accepted));
+                    self.runtime.spawn_blocking(move || launcher::launch(&shell, &grant, &terms));
                 }
                 // Dropping a sender wakes its receiver.
                 Effect::Wake(topic) => drop(guarded.waiters.remove(&topic)),
@@ -177,10 +193,13 @@ impl Guarded {
 fn log_stored(record: &Record) {
     let id = record.application();
     match record {
-        Record::Accepted(accepted) => {
-            tracing::info!(%id, attempt = accepted.attempt, user = accepted.submitter.user, "application accepted");
+        Record::Accepted(_, dossier) => {
+            let (report, attempt) = (&dossier.report, &dossier.last_attempt().report);
+            let (number, state) = (attempt.id.attempt, attempt.state);
+            tracing::info!(%id, user = report.user, queue = report.queue, number, %state, "attempt stored");
         }
-        Record::Ended(report) => {
+        Record::Ended(dossier) => {
+            let report = &dossier.report;
             tracing::info!(%id, state = %report.state, status = %report.final_status, "application ended");
         }
         Record::Forgotten(_) => {}

@@ -4,17 +4,15 @@ use std::sync::Arc;
 
 use heddle_common::ids::AttemptId;
 use heddle_common::net::Address;
-use heddle_yarn::{AllocateRequest, ApplicationState, FinalStatus, Registration, exit_status};
+use heddle_yarn::{AllocateRequest, ApplicationState, AttemptState, FinalStatus, Registration, exit_status};
 
 use super::state::{Attempt, Phase};
-use super::{Answer, Cluster, Refusal, Submitter, Timer, Topic};
+use super::{Answer, Cluster, Effect, Refusal, Terms, Topic};
+
+/// An address or URL outlives its application, so its size is bounded.
+const MAX_URL_BYTES: usize = 4096;
 
 impl Cluster {
-    /// Whose attempt this is, if it is the current one and its master has been launched.
-    pub fn submitter(&self, id: AttemptId) -> Result<&Submitter, Refusal> {
-        Ok(&self.launched(id)?.submitter)
-    }
-
     /// A master whose reply was lost may register again, until it has called `allocate`.
     pub fn register_master(
         &mut self,
@@ -25,14 +23,22 @@ impl Cluster {
         if self.launched(id)?.last_answer.response_id != 0 || !self.is_active(id) {
             return Err(Refusal::AlreadyRegistered(id));
         }
-        self.attempt_mut(id).is_registered = true;
-        let report = &mut self.known_mut(id.application).report;
+        check_length(address.as_ref().map(|address| &address.host))?;
+        check_length(tracking_url.as_ref())?;
+        let now_ms = self.now.steady_ms;
+        let attempt = self.attempt_mut(id);
+        (attempt.is_registered, attempt.heard_ms) = (true, now_ms);
+        let dossier = &mut self.known_mut(id.application).dossier;
+        let own = &mut dossier.last_attempt_mut().report;
+        (own.state, own.master, own.tracking_url) =
+            (AttemptState::Running, address.clone(), tracking_url.clone());
+        let report = &mut dossier.report;
         (report.state, report.master, report.tracking_url) =
             (ApplicationState::Running, address, tracking_url);
         let queue = report.queue.clone();
-        self.set_timer(Timer::MasterHeartbeat(id), self.limits.master_expiry_ms);
         self.wake(Topic::Application(id.application));
-        Ok(Registration { maximum: self.maximum(), queue, cluster: Some(self.scheduler.size()) })
+        let maximum = self.scheduler.maximum_allocation(Some(id.application));
+        Ok(Registration { maximum, queue, cluster: Some(self.scheduler.size()) })
     }
 
     /// Applies the request and schedules, so that the answer holds the containers just asked for.
@@ -40,46 +46,52 @@ impl Cluster {
         &mut self,
         id: AttemptId,
         response_id: i32,
-        mut request: AllocateRequest,
-    ) -> Result<Arc<Answer>, Refusal> {
-        let last = &self.registered(id)?.last_answer;
+        request: &AllocateRequest,
+    ) -> Result<(Arc<Answer>, Arc<Terms>), Refusal> {
+        let attempt = self.registered(id)?;
+        let (last, terms) = (&attempt.last_answer, attempt.terms.clone());
         if following(response_id) == last.response_id {
-            return Ok(last.clone());
+            return Ok((last.clone(), terms));
         }
         if response_id != last.response_id {
             return Err(Refusal::OutOfSequence { given: response_id, expected: last.response_id });
         }
-        for ask in &mut request.asks {
-            ask.capability = self.round_up(ask.capability)?;
-        }
         // A master that has finished may still call, but it is granted nothing and must exit in time.
         if self.is_active(id) {
-            self.apply(id, &request);
+            self.apply(id, request)?;
         }
-        let (headroom, cluster_nodes) = (self.scheduler.headroom(id), self.scheduler.size().nodes);
+        // Scheduling may have preempted this very master.
+        let has_warnings = self.registered(id)?.has_warnings;
+        let warned = if has_warnings { self.scheduler.warned_containers(id) } else { Vec::new() };
+        let (headroom, cluster_nodes) =
+            (self.scheduler.headroom(id.application), self.scheduler.size().nodes);
+        // This answer carries the news, so the master's long poll can sleep on.
+        self.effects.retain(|effect| !matches!(effect, Effect::Wake(Topic::Master(other)) if *other == id));
+
+        let priority = self.applications[&id.application].dossier.report.priority;
         let attempt = self.attempt_mut(id);
-        attempt.last_answer = Arc::new(Answer {
-            response_id: following(response_id),
-            granted: std::mem::take(&mut attempt.granted),
-            completed: std::mem::take(&mut attempt.completed),
-            headroom,
-            cluster_nodes,
-        });
-        Ok(attempt.last_answer.clone())
+        (attempt.has_news, attempt.has_warnings) = (false, !warned.is_empty());
+        let (response_id, news) = (following(response_id), std::mem::take(&mut attempt.news));
+        attempt.last_answer =
+            Arc::new(Answer { response_id, news, warned, headroom, cluster_nodes, priority });
+        Ok((attempt.last_answer.clone(), terms))
     }
 
-    fn apply(&mut self, id: AttemptId, request: &AllocateRequest) {
-        self.set_timer(Timer::MasterHeartbeat(id), self.limits.master_expiry_ms);
-        self.known_mut(id.application).report.progress = request.progress;
+    fn apply(&mut self, id: AttemptId, request: &AllocateRequest) -> Result<(), Refusal> {
+        self.scheduler.update_asks(id, request)?;
+        self.should_schedule |= !request.asks.is_empty() || !request.blacklist_removals.is_empty();
+        self.known_mut(id.application).dossier.report.progress = request.progress;
+        self.attempt_mut(id).heard_ms = self.now.steady_ms;
         let master = self.attempt_mut(id).master;
         for &container in
             request.releases.iter().filter(|&&other| other.attempt == id && Some(other) != master)
         {
-            self.take_back(container, exit_status::ABORTED, "Container released by application");
+            if !self.take_back(container, exit_status::ABORTED, "Container released by application") {
+                self.disown(container);
+            }
         }
-        self.scheduler.update_demand(id, request);
-        self.should_schedule |= !request.asks.is_empty() || !request.blacklist_removals.is_empty();
         self.schedule();
+        Ok(())
     }
 
     /// Ends the application and its tasks. The master keeps its container until it exits.
@@ -90,36 +102,48 @@ impl Cluster {
         diagnostics: &str,
         tracking_url: Option<String>,
     ) -> Result<(), Refusal> {
+        // An unmanaged attempt is closed at once, and its master may repeat the call.
+        let is_repeat = self.applications.get(&id.application).is_some_and(|known| {
+            known.terms.is_none()
+                && known.dossier.report.is_unmanaged
+                && known.dossier.report.attempt == Some(id)
+        });
+        if is_repeat {
+            return Ok(());
+        }
         let attempt = self.registered(id)?;
         if !self.is_active(id) {
             return Ok(());
         }
-        let tasks =
-            Vec::from_iter(attempt.containers.keys().copied().filter(|&other| Some(other) != attempt.master));
-        self.scheduler.cancel_demand(id);
-        for container in tasks {
+        check_length(tracking_url.as_ref())?;
+        let (master, containers) = (attempt.master, attempt.container_ids());
+        self.scheduler.cancel_asks(id);
+        self.should_schedule = true;
+        for container in containers.into_iter().filter(|&other| Some(other) != master) {
             self.take_back(container, exit_status::ABORTED, "Container of a completed application");
         }
         if tracking_url.is_some() {
-            self.known_mut(id.application).report.tracking_url = tracking_url;
+            self.known_mut(id.application).dossier.report.tracking_url = tracking_url;
         }
         self.end(id.application, ApplicationState::Finished, status, diagnostics);
+        if master.is_none() {
+            self.wind_up(id.application);
+        }
         Ok(())
     }
 
-    /// The attempt's count of news, if `allocate` has something to tell that arrived after `seen`.
+    /// The number of the attempt's news, if `allocate` has something to tell that arrived after `seen`.
     pub fn news_after(&self, id: AttemptId, seen: u64) -> Result<Option<u64>, Refusal> {
         let attempt = self.launched(id)?;
-        let has_news = !attempt.granted.is_empty() || !attempt.completed.is_empty();
-        Ok((has_news && attempt.news != seen).then_some(attempt.news))
+        // A master from before the restart has news too: it must register again.
+        if attempt.is_recovered && !attempt.is_registered {
+            return Ok((seen != u64::MAX).then_some(u64::MAX));
+        }
+        Ok((attempt.has_news && attempt.news_number != seen).then_some(attempt.news_number))
     }
 
     fn launched(&self, id: AttemptId) -> Result<&Attempt, Refusal> {
-        let current =
-            self.applications.get(&id.application).and_then(|application| application.attempt.as_ref());
-        current
-            .filter(|attempt| attempt.id == id && attempt.master.is_some())
-            .ok_or(Refusal::UnknownAttempt(id))
+        self.current(id).filter(|attempt| attempt.is_launched()).ok_or(Refusal::UnknownAttempt(id))
     }
 
     fn registered(&self, id: AttemptId) -> Result<&Attempt, Refusal> {
@@ -127,11 +151,15 @@ impl Cluster {
     }
 
     fn is_active(&self, id: AttemptId) -> bool {
-        matches!(self.applications[&id.application].phase, Phase::Active(_))
+        self.applications[&id.application].phase == Phase::Active
     }
+}
 
-    fn attempt_mut(&mut self, id: AttemptId) -> &mut Attempt {
-        self.known_mut(id.application).attempt.as_mut().expect("the caller has found the attempt")
+fn check_length(url: Option<&String>) -> Result<(), Refusal> {
+    if url.is_some_and(|url| url.len() > MAX_URL_BYTES) {
+        Err(Refusal::LongUrl(MAX_URL_BYTES))
+    } else {
+        Ok(())
     }
 }
 

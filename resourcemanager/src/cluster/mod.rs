@@ -2,16 +2,25 @@
 //!
 //! For each event: call [`Cluster::advance`] with the time, then the event's method, then
 //! [`Cluster::take_effects`], and carry the effects out in order. Call `advance` again no later than
-//! [`Cluster::next_deadline_ms`]. Submitters' events are in `applications`, masters' in `masters` and
-//! NodeManagers' in `nodes`.
+//! [`Cluster::next_deadline_ms`]. Submitters' events are in `applications` and `changes`, masters' in
+//! `masters`, NodeManagers' in `membership` and `heartbeats`, and administrators' in `operations`.
 
 mod applications;
+mod attempts;
+mod changes;
 mod containers;
 mod deadlines;
+mod dossier;
+mod heartbeats;
+mod hosts;
 mod limits;
 mod masters;
-mod nodes;
+mod membership;
+mod node;
+mod operations;
+mod recovery;
 mod refusal;
+mod reports;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -19,17 +28,25 @@ mod tests;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
-use heddle_common::ids::{ApplicationId, AttemptId, ContainerId};
-use heddle_yarn::{ApplicationReport, NodeId, Resource, exit_status};
-use serde::{Deserialize, Serialize};
+use foldhash::HashMap;
+use heddle_common::ids::{ApplicationId, AttemptId};
+use heddle_scheduler::Scheduler;
+use heddle_yarn::{NodeId, NodeReport};
+use slab::Slab;
 
+pub use self::changes::Actor;
 use self::deadlines::Deadlines;
+pub use self::dossier::{Dossier, PastAttempt, Record, Submitter, Terms};
+pub use self::heartbeats::{Commands, Heartbeat, Order};
+pub use self::hosts::Hosts;
 pub use self::limits::Limits;
-use self::nodes::Node;
+pub use self::membership::{Found, Joining};
+use self::node::Node;
+pub use self::node::Site;
 pub use self::refusal::Refusal;
+pub use self::reports::Totals;
 use self::state::Application;
-pub use self::state::{Accepted, Answer, Grant, Submitter};
-use crate::scheduler::Scheduler;
+pub use self::state::{Answer, Grant};
 
 /// The time of an event.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,28 +57,10 @@ pub struct Time {
     pub steady_ms: u64,
 }
 
-/// A change to the durable state. Each replaces what was stored for its application.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Record {
-    Accepted(Arc<Accepted>),
-    Ended(Arc<ApplicationReport>),
-    Forgotten(ApplicationId),
-}
-
-impl Record {
-    pub fn application(&self) -> ApplicationId {
-        match self {
-            Self::Accepted(accepted) => accepted.submission.id,
-            Self::Ended(report) => report.id,
-            Self::Forgotten(id) => *id,
-        }
-    }
-}
-
 /// Something that a long poll can wait on.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Topic {
-    /// An application's state, and whether its processes are gone.
+    /// An application's state, whether its changes are stored, and whether its processes are gone.
     Application(ApplicationId),
     /// What `allocate` would tell an attempt's master.
     Master(AttemptId),
@@ -74,31 +73,42 @@ pub enum Effect {
     /// Make this durable, then pass it to [`Cluster::stored`].
     Store(Record),
     /// Start a master in this container. If that fails, call [`Cluster::launch_failed`].
-    Launch(Grant, Arc<Accepted>),
+    Launch(Grant, Arc<Terms>),
     Wake(Topic),
 }
 
-/// What has taken too long when a deadline passes.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+/// What to look at when a deadline passes. Signs of life only note their time, and the timer is set again
+/// when it finds one, so that heartbeats and grants never touch the timers.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Timer {
-    NodeHeartbeat(NodeId),
-    MasterHeartbeat(AttemptId),
-    ContainerStart(ContainerId),
+    NodeSilence(usize),
+    Decommission(usize),
+    Overcommit(usize),
+    MasterSilence(AttemptId),
+    UnstartedContainers(AttemptId),
+    Lifetime(ApplicationId),
+    Recovery,
 }
 
 pub struct Cluster {
     limits: Limits,
     scheduler: Box<dyn Scheduler>,
+    hosts: Hosts,
     epoch: u32,
     /// The id most recently issued.
     last_id: ApplicationId,
     now: Time,
-    applications: BTreeMap<ApplicationId, Application>,
+    applications: BTreeMap<ApplicationId, Box<Application>>,
     /// The applications whose outcome is decided, oldest first.
     history: VecDeque<ApplicationId>,
-    nodes: BTreeMap<NodeId, Node>,
-    /// The most memory and the most vcores that any node has offered.
-    largest_node: Option<Resource>,
+    /// The applications whose masters ran before the restart, until their nodes have brought them back.
+    recovered: Vec<ApplicationId>,
+    totals: Totals,
+    /// Everything else names a node by its slot here.
+    nodes: Slab<Node>,
+    slots: HashMap<NodeId, usize>,
+    /// The last report of each node that was lost, shut down or decommissioned.
+    departed: BTreeMap<NodeId, NodeReport>,
     timers: Deadlines<Timer>,
     /// Whether room or demand has changed since the scheduler last ran.
     should_schedule: bool,
@@ -106,17 +116,21 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(limits: Limits, scheduler: Box<dyn Scheduler>, epoch: u32, now: Time) -> Self {
+    pub fn new(limits: Limits, scheduler: Box<dyn Scheduler>, hosts: Hosts, epoch: u32, now: Time) -> Self {
         Self {
             limits,
             scheduler,
+            hosts,
             epoch,
             last_id: ApplicationId { cluster_timestamp: now.wall_ms as i64, id: 0 },
             now,
             applications: BTreeMap::new(),
             history: VecDeque::new(),
-            nodes: BTreeMap::new(),
-            largest_node: None,
+            recovered: Vec::new(),
+            totals: Totals::default(),
+            nodes: Slab::new(),
+            slots: HashMap::default(),
+            departed: BTreeMap::new(),
             timers: Deadlines::new(),
             should_schedule: false,
             effects: Vec::new(),
@@ -128,14 +142,13 @@ impl Cluster {
         self.now = now;
         while let Some(timer) = self.timers.pop_due(now.steady_ms) {
             match timer {
-                Timer::NodeHeartbeat(node) => self.remove_node(&node, "stopped sending heartbeats"),
-                Timer::MasterHeartbeat(attempt) => {
-                    let reason = format!("its master was silent for {} ms", self.limits.master_expiry_ms);
-                    self.attempt_ended(attempt, true, &reason);
-                }
-                Timer::ContainerStart(id) => {
-                    self.take_back(id, exit_status::ABORTED, "Container expired since it was unused");
-                }
+                Timer::NodeSilence(slot) => self.check_node_silence(slot),
+                Timer::Decommission(slot) => self.decommission(slot),
+                Timer::Overcommit(slot) => self.relieve_node(slot),
+                Timer::MasterSilence(attempt) => self.check_master_silence(attempt),
+                Timer::UnstartedContainers(attempt) => self.expire_unstarted(attempt),
+                Timer::Lifetime(id) => self.expire_application(id),
+                Timer::Recovery => self.end_recovery(),
             }
         }
         self.should_schedule |= self.scheduler.next_deadline_ms().is_some_and(|at_ms| at_ms <= now.steady_ms);
@@ -151,27 +164,38 @@ impl Cluster {
         std::mem::take(&mut self.effects)
     }
 
-    /// The largest container that may be asked for. Before any node has joined, only the settings limit it.
-    pub fn maximum(&self) -> Resource {
-        let (limit, node) = (self.limits.maximum, self.largest_node.unwrap_or(Resource::MAX));
-        Resource::new(limit.memory_mb.min(node.memory_mb), limit.vcores.min(node.vcores))
+    /// For questions about queues and sizes.
+    pub fn scheduler(&self) -> &dyn Scheduler {
+        &*self.scheduler
     }
 
-    /// The size of the container that answers a request for `asked`.
-    fn round_up(&self, asked: Resource) -> Result<Resource, Refusal> {
-        let maximum = self.maximum();
-        if !asked.fits_in(maximum) {
-            return Err(Refusal::TooLarge { asked, maximum });
-        }
-        let memory_mb = asked.memory_mb.max(1).next_multiple_of(self.limits.minimum_mb);
-        Ok(Resource::new(memory_mb.min(maximum.memory_mb), asked.vcores.max(1)))
+    /// When this ResourceManager started, as its application ids say.
+    pub fn timestamp(&self) -> i64 {
+        self.last_id.cluster_timestamp
     }
 
     fn set_timer(&mut self, timer: Timer, after_ms: u64) {
         self.timers.set(timer, self.now.steady_ms.saturating_add(after_ms));
     }
 
+    /// Whether `expiry_ms` has passed since the last sign of life. If not, sets the timer for when it will.
+    fn has_expired(&mut self, timer: Timer, heard_ms: u64, expiry_ms: u64) -> bool {
+        let due_ms = heard_ms.saturating_add(expiry_ms);
+        if due_ms > self.now.steady_ms {
+            self.timers.set(timer, due_ms);
+        }
+        due_ms <= self.now.steady_ms
+    }
+
     fn wake(&mut self, topic: Topic) {
         self.effects.push(Effect::Wake(topic));
+    }
+
+    fn application(&self, id: ApplicationId) -> Result<&Application, Refusal> {
+        self.applications.get(&id).map(Box::as_ref).ok_or(Refusal::UnknownApplication(id))
+    }
+
+    fn known_mut(&mut self, id: ApplicationId) -> &mut Application {
+        self.applications.get_mut(&id).expect("the caller has found the application")
     }
 }

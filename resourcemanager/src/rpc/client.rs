@@ -1,32 +1,35 @@
-//! The calls of submitters.
+//! The port of submitters, and their calls that change something.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use heddle_common::ipc::{Call, RemoteError, Router};
-use heddle_common::security::Credentials;
-use heddle_yarn::protocol::client::{AWAIT_CHANGE, KILL, LIST, NEW_APPLICATION, NODES, REPORT, SUBMIT};
-use heddle_yarn::{ApplicationFilter, ApplicationState, ApplicationSubmission, InvalidRecord, NodeState};
-use heddle_yarn::{each, proto, repeated, required};
+use heddle_common::ids::AttemptId;
+use heddle_common::ipc::{Call, Router};
+use heddle_yarn::protocol::client::*;
+use heddle_yarn::{proto, required};
 
-use super::{LONG_POLL, Reply, reaches};
-use crate::cluster::{Submitter, Topic};
+use super::{Reply, queues, reports};
 use crate::shell::Shell;
-
-/// How long a submission waits for the disk before the submitter is told to try again.
-const STORE_PATIENCE: Duration = Duration::from_secs(45);
-/// How long a kill waits for nodes to confirm. A dead node never will.
-const KILL_PATIENCE: Duration = Duration::from_secs(2);
 
 pub fn router(shell: Arc<Shell>) -> Router<Arc<Shell>> {
     Router::new(shell)
         .route(&NEW_APPLICATION, new_application)
         .route(&SUBMIT, submit)
-        .route(&REPORT, report)
-        .route(&AWAIT_CHANGE, await_change)
-        .route(&LIST, list)
         .route(&KILL, kill)
-        .route(&NODES, nodes)
+        .route(&FAIL_ATTEMPT, fail_attempt)
+        .route(&MOVE, move_to_queue)
+        .route(&SET_PRIORITY, set_priority)
+        .route(&SET_EXPIRY, set_expiry)
+        .route(&REPORT, reports::application)
+        .route(&AWAIT_CHANGE, reports::await_change)
+        .route(&LIST, reports::applications)
+        .route(&ATTEMPT, reports::attempt)
+        .route(&ATTEMPTS, reports::attempts)
+        .route(&CONTAINER, reports::container)
+        .route(&CONTAINERS, reports::containers)
+        .route(&NODES, reports::nodes)
+        .route(&METRICS, reports::metrics)
+        .route(&QUEUE, queues::info)
+        .route(&QUEUE_ACCESS, queues::access)
 }
 
 async fn new_application(
@@ -34,7 +37,7 @@ async fn new_application(
     _: Call,
     _: proto::GetNewApplicationRequest,
 ) -> Reply<proto::GetNewApplicationResponse> {
-    let (id, maximum) = shell.with(|cluster| (cluster.new_application(), cluster.maximum()));
+    let (id, maximum) = shell.with(|cluster| cluster.new_application());
     Ok(proto::GetNewApplicationResponse {
         application_id: Some(id.into()),
         maximum_capability: Some(maximum.into()),
@@ -46,72 +49,60 @@ async fn submit(
     call: Call,
     request: proto::SubmitApplicationRequest,
 ) -> Reply<proto::SubmitApplicationResponse> {
-    let submission: ApplicationSubmission = required(request.application_submission_context, "submission")?;
-    Credentials::decode(&submission.master.tokens)
-        .map_err(|error| InvalidRecord(format!("the master's tokens are malformed: {error}")))?;
-    let id = submission.id;
-    let submitter = Submitter { user: call.caller.user.clone(), is_owner: call.caller.is_trusted };
-    shell.with(|cluster| cluster.submit(submission, submitter))?;
-    if !reaches(&shell, id, STORE_PATIENCE, |state| state != ApplicationState::NewSaving).await {
-        return Err(RemoteError::new(
-            RemoteError::RETRIABLE,
-            format!("{id} is not stored yet; submit it again"),
-        ));
-    }
+    shell.submit(&call.caller, required(request.application_submission_context, "submission")?).await?;
     Ok(proto::SubmitApplicationResponse {})
 }
 
-async fn report(
-    shell: Arc<Shell>,
-    _: Call,
-    request: proto::GetApplicationReportRequest,
-) -> Reply<proto::GetApplicationReportResponse> {
-    let id = required(request.application_id, "application id")?;
-    let report = shell.with(|cluster| cluster.report(id))?;
-    Ok(proto::GetApplicationReportResponse { application_report: Some(report.into()) })
-}
-
-async fn await_change(
-    shell: Arc<Shell>,
-    call: Call,
-    request: proto::AwaitChangeRequest,
-) -> Reply<proto::GetApplicationReportResponse> {
-    let id = required(request.application_id, "application id")?;
-    let known: ApplicationState = required(request.known_state, "known state")?;
-    reaches(&shell, id, LONG_POLL, |state| state != known).await;
-    report(shell, call, proto::GetApplicationReportRequest { application_id: request.application_id }).await
-}
-
-async fn list(
-    shell: Arc<Shell>,
-    _: Call,
-    request: proto::GetApplicationsRequest,
-) -> Reply<proto::GetApplicationsResponse> {
-    let filter = ApplicationFilter::try_from(request)?;
-    Ok(proto::GetApplicationsResponse { applications: repeated(shell.with(|cluster| cluster.list(&filter))) })
-}
-
-/// Waits for the processes to end too, so that the killer can tidy up after them.
 async fn kill(
     shell: Arc<Shell>,
     call: Call,
     request: proto::KillApplicationRequest,
 ) -> Reply<proto::KillApplicationResponse> {
-    let id = required(request.application_id, "application id")?;
-    shell.with(|cluster| cluster.kill(id, &call.caller.user, call.caller.is_admin, request.diagnostics()))?;
-    shell.wait_for(Topic::Application(id), KILL_PATIENCE, |cluster| cluster.is_gone(id).then_some(())).await;
-    let is_final = shell.with(|cluster| cluster.state(id)).map_or(true, ApplicationState::is_final);
-    Ok(proto::KillApplicationResponse { is_kill_completed: Some(is_final) })
+    shell
+        .kill(&call.caller, required(request.application_id, "application id")?, request.diagnostics())
+        .await?;
+    Ok(proto::KillApplicationResponse { is_kill_completed: Some(true) })
 }
 
-async fn nodes(
+async fn fail_attempt(
     shell: Arc<Shell>,
-    _: Call,
-    request: proto::GetClusterNodesRequest,
-) -> Reply<proto::GetClusterNodesResponse> {
-    let states: Vec<NodeState> = each(request.node_states)?;
-    let node_reports = shell.with(|cluster| {
-        repeated(cluster.node_reports().filter(|node| states.is_empty() || states.contains(&node.state)))
-    });
-    Ok(proto::GetClusterNodesResponse { node_reports })
+    call: Call,
+    request: proto::FailApplicationAttemptRequest,
+) -> Reply<proto::FailApplicationAttemptResponse> {
+    let id: AttemptId = required(request.application_attempt_id, "attempt id")?;
+    shell.change(&call.caller, id.application, |cluster, actor| cluster.fail_attempt(id, actor)).await?;
+    Ok(proto::FailApplicationAttemptResponse {})
+}
+
+async fn move_to_queue(
+    shell: Arc<Shell>,
+    call: Call,
+    request: proto::MoveApplicationAcrossQueuesRequest,
+) -> Reply<proto::MoveApplicationAcrossQueuesResponse> {
+    let (id, queue) = (request.application_id.try_into()?, &request.target_queue);
+    shell.change(&call.caller, id, |cluster, actor| cluster.move_to_queue(id, queue, actor)).await?;
+    Ok(proto::MoveApplicationAcrossQueuesResponse {})
+}
+
+async fn set_priority(
+    shell: Arc<Shell>,
+    call: Call,
+    request: proto::UpdateApplicationPriorityRequest,
+) -> Reply<proto::UpdateApplicationPriorityResponse> {
+    let (id, wanted) = (request.application_id.try_into()?, request.application_priority.priority());
+    let priority =
+        shell.change(&call.caller, id, |cluster, actor| cluster.set_priority(id, wanted, actor)).await?;
+    Ok(proto::UpdateApplicationPriorityResponse { application_priority: Some(priority.into()) })
+}
+
+async fn set_expiry(
+    shell: Arc<Shell>,
+    call: Call,
+    mut request: proto::UpdateApplicationTimeoutsRequest,
+) -> Reply<proto::UpdateApplicationTimeoutsResponse> {
+    let id = request.application_id.try_into()?;
+    let wanted = required(request.application_timeouts.pop(), "expiry time")?;
+    let expiry =
+        shell.change(&call.caller, id, |cluster, actor| cluster.set_expiry(id, wanted, actor)).await?;
+    Ok(proto::UpdateApplicationTimeoutsResponse { application_timeouts: vec![expiry.into()] })
 }

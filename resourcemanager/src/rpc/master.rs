@@ -1,17 +1,15 @@
 //! The calls of application masters, whose token says which attempt they are.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use heddle_common::ids::AttemptId;
 use heddle_common::ipc::{Call, RemoteError, Router, TokenGrant, TokenVerifier};
-use heddle_common::net::Address;
 use heddle_yarn::protocol::master::{ALLOCATE, AWAIT_NEWS, FINISH, REGISTER};
 use heddle_yarn::tokens::MasterClaim;
-use heddle_yarn::{ApplicationState, proto, repeated, required};
+use heddle_yarn::{ContainerStatus, endpoint, proto, repeated, required};
 
-use super::{LONG_POLL, Reply, reaches};
-use crate::cluster::{Answer, Refusal, Submitter, Topic};
+use super::{LONG_POLL, Reply};
+use crate::cluster::{Answer, Cluster, Submitter, Topic};
 use crate::shell::{Fixed, Shell};
 
 pub fn router(shell: Arc<Shell>) -> Router<Arc<Shell>> {
@@ -42,9 +40,7 @@ async fn register(
     request: proto::RegisterApplicationMasterRequest,
 ) -> Reply<proto::RegisterApplicationMasterResponse> {
     let id = attempt_of(&call)?;
-    // A master that takes no calls gives an empty host or a negative port.
-    let port = u16::try_from(request.rpc_port()).ok();
-    let address = unless_empty(request.host).zip(port).map(|(host, port)| Address { host, port });
+    let address = endpoint(request.host(), request.rpc_port());
     Ok(shell.with(|cluster| cluster.register_master(id, address, unless_empty(request.tracking_url)))?.into())
 }
 
@@ -55,29 +51,34 @@ async fn allocate(
 ) -> Reply<proto::AllocateResponse> {
     let (id, response_id) = (attempt_of(&call)?, request.response_id());
     let request = request.try_into()?;
-    let (answer, submitter) = shell.with(|cluster| {
-        Ok::<_, Refusal>((cluster.allocate(id, response_id, request)?, cluster.submitter(id)?.clone()))
-    })?;
-    Ok(signed(&shell.fixed, &answer, &submitter))
+    let (answer, terms) = shell.with(|cluster| cluster.allocate(id, response_id, &request))?;
+    Ok(signed(&shell.fixed, id, &answer, &terms.submitter))
 }
 
-/// Every answer carries the token of each node that it names, so none has to be remembered as sent.
-fn signed(fixed: &Fixed, answer: &Answer, submitter: &Submitter) -> proto::AllocateResponse {
-    let expires_ms = fixed.token_expiry_ms();
-    let containers = answer.granted.iter().map(|grant| fixed.keys.container(grant, submitter, expires_ms));
-    let one_per_node = BTreeMap::from_iter(answer.granted.iter().map(|grant| (&grant.node, grant)));
-    let node_tokens = one_per_node.into_values().map(|grant| proto::NmToken {
-        node_id: Some(grant.node.clone().into()),
-        token: Some(fixed.keys.node_token(grant, submitter)),
+/// Runs outside the lock, so masters' tokens are signed in parallel.
+fn signed(fixed: &Fixed, id: AttemptId, answer: &Answer, submitter: &Submitter) -> proto::AllocateResponse {
+    let (news, expires_ms) = (&answer.news, fixed.token_expiry_ms());
+    let containers = news.granted.iter().map(|grant| fixed.keys.container(grant, submitter, expires_ms));
+    let completed =
+        news.completed.iter().map(|it| ContainerStatus::complete(it.id, it.status, &*it.diagnostics));
+    let node_tokens = news.new_sites.iter().map(|site| proto::NmToken {
+        node_id: Some(site.id.clone().into()),
+        token: Some(fixed.keys.node_token(id, site, submitter)),
     });
+    let warned =
+        answer.warned.iter().map(|&container| proto::PreemptionContainer { id: Some(container.into()) });
+    let contract = Some(proto::PreemptionContract { container: warned.collect() });
     proto::AllocateResponse {
         response_id: Some(answer.response_id),
         allocated_containers: repeated(containers),
-        completed_container_statuses: repeated(answer.completed.iter().cloned()),
+        completed_container_statuses: repeated(completed),
         limit: Some(answer.headroom.into()),
+        updated_nodes: repeated(news.updated_nodes.values().cloned()),
         num_cluster_nodes: Some(answer.cluster_nodes as i32),
+        preempt: (!answer.warned.is_empty())
+            .then_some(proto::PreemptionMessage { strict_contract: None, contract }),
         nm_tokens: node_tokens.collect(),
-        application_priority: Some(0.into()),
+        application_priority: Some(answer.priority.into()),
     }
 }
 
@@ -101,7 +102,8 @@ async fn finish(
     let status = required(request.final_application_status, "final status")?;
     let tracking_url = unless_empty(request.tracking_url.clone());
     shell.with(|cluster| cluster.finish(id, status, request.diagnostics(), tracking_url))?;
-    let is_stored = reaches(&shell, id.application, LONG_POLL, ApplicationState::is_final).await;
+    let is_stored = |cluster: &Cluster| cluster.is_stored(id.application).then_some(());
+    let is_stored = shell.wait_for(Topic::Application(id.application), LONG_POLL, is_stored).await.is_some();
     Ok(proto::FinishApplicationMasterResponse { is_unregistered: Some(is_stored) })
 }
 

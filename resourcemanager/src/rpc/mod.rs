@@ -1,19 +1,20 @@
-//! The three IPC ports. Each checks its caller, validates the request and hands it to the cluster.
+//! The four IPC ports. Each checks its caller, validates the request and hands it to the cluster.
 
+pub mod admin;
 pub mod client;
 pub mod master;
+pub mod queues;
+mod reports;
 pub mod tracker;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_common::ids::ApplicationId;
 use heddle_common::ipc::RemoteError;
-use heddle_yarn::ApplicationState;
+use heddle_scheduler::Refusal::{TooLarge, TooManyAsks};
 use heddle_yarn::protocol::exception;
 
-use crate::cluster::{Cluster, Refusal, Topic};
-use crate::shell::Shell;
+use crate::cluster::Refusal;
+use crate::requests::RequestError;
 
 type Reply<T> = Result<T, RemoteError>;
 
@@ -24,29 +25,28 @@ impl From<Refusal> for RemoteError {
     fn from(refusal: Refusal) -> Self {
         let class = match refusal {
             Refusal::UnknownApplication(_) => exception::APPLICATION_NOT_FOUND,
-            Refusal::UnknownAttempt(_) => exception::ATTEMPT_NOT_FOUND,
+            Refusal::UnknownAttempt(_) | Refusal::NoSuchAttempt(_) => exception::ATTEMPT_NOT_FOUND,
+            Refusal::UnknownContainer(_) => exception::CONTAINER_NOT_FOUND,
             Refusal::NotRegistered(_) => exception::MASTER_NOT_REGISTERED,
             Refusal::AlreadyRegistered(_) | Refusal::OutOfSequence { .. } => {
                 exception::INVALID_MASTER_REQUEST
             }
-            Refusal::TooLarge { .. } => exception::INVALID_RESOURCE_REQUEST,
-            Refusal::NotOwner { .. } => RemoteError::ACCESS_DENIED,
-            Refusal::ForeignId(_)
-            | Refusal::Queue { .. }
-            | Refusal::TooManyApplications(_)
-            | Refusal::NodeSize { .. } => exception::YARN,
+            _ if refusal.is_denial() => RemoteError::ACCESS_DENIED,
+            _ if matches!(refusal.of_scheduler(), Some(TooLarge { .. } | TooManyAsks { .. })) => {
+                exception::INVALID_RESOURCE_REQUEST
+            }
+            _ => exception::YARN,
         };
         RemoteError::new(class, refusal.to_string())
     }
 }
 
-/// Waits until the application is in a `wanted` state or forgotten. False if `patience` ran out first.
-async fn reaches(
-    shell: &Arc<Shell>,
-    id: ApplicationId,
-    patience: Duration,
-    wanted: impl Fn(ApplicationState) -> bool,
-) -> bool {
-    let question = |cluster: &Cluster| cluster.state(id).map_or(true, &wanted).then_some(());
-    shell.wait_for(Topic::Application(id), patience, question).await.is_some()
+impl From<RequestError> for RemoteError {
+    fn from(error: RequestError) -> Self {
+        match error {
+            RequestError::Refused(refusal) => refusal.into(),
+            RequestError::Invalid(invalid) => invalid.into(),
+            RequestError::NotStored(_) => RemoteError::new(RemoteError::RETRIABLE, error.to_string()),
+        }
+    }
 }

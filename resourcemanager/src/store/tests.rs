@@ -4,31 +4,32 @@ use std::sync::Arc;
 
 use heddle_common::disk::{CrashDisk, RealDisk};
 use heddle_common::ids::ApplicationId;
-use heddle_yarn::{ApplicationState, ApplicationSubmission, Resource};
+use heddle_yarn::{ApplicationSubmission, Resource};
 use tempfile::TempDir;
 
 use super::file::{FOLD_AFTER_RECORDS, LOG_FILE, SNAPSHOT_FILE};
 use super::*;
-use crate::cluster::{Accepted, Submitter};
+use crate::cluster::{Dossier, Submitter, Terms};
 
-fn application(number: i32) -> Accepted {
+fn application(number: i32) -> (Arc<Terms>, Arc<Dossier>) {
     let id = ApplicationId { cluster_timestamp: 1, id: number };
-    let submission = ApplicationSubmission::new(id, "test", Resource::new(128, 1), Default::default());
-    Accepted {
-        submission,
-        submitter: Submitter { user: "ann".into(), is_owner: false },
+    let terms = Terms {
+        submission: ApplicationSubmission::new(id, "test", Resource::new(128, 1), Default::default()),
+        submitter: Submitter { user: "ann".into(), groups: Vec::new(), is_owner: false },
         start_ms: 1,
-        attempt: 1,
-        failures: 0,
-    }
+        maximum_lifetime_s: None,
+    };
+    let dossier = Dossier::new(&terms, "root.default".to_owned(), 0);
+    (Arc::new(terms), Arc::new(dossier))
 }
 
 fn accepted(number: i32) -> Record {
-    Record::Accepted(Arc::new(application(number)))
+    let (terms, dossier) = application(number);
+    Record::Accepted(terms, dossier)
 }
 
 fn ended(number: i32) -> Record {
-    Record::Ended(Arc::new(application(number).report(ApplicationState::Killed)))
+    Record::Ended(application(number).1)
 }
 
 fn reopen(dir: &Path) -> Result<Stored, StoreError> {

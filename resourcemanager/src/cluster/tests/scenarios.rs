@@ -2,11 +2,12 @@
 //! after it are what it must print. `UPDATE_SCENARIOS=1` rewrites those lines; read the diff.
 //!
 //! Application 2 is `2`, its first attempt `2.1`, and that attempt's third container `2.1.3`. An ask
-//! is `PRIORITY:PLACE:MB:COUNT`, with a final `!` if locality may not be relaxed.
+//! is `PRIORITY:PLACE:MB:COUNT`, with a final `!` if locality may not be relaxed. A container from after a
+//! restart ends in its epoch, as in `2.1.3.1`.
 
 use std::fmt::Write;
 
-use heddle_yarn::{AllocateRequest, ApplicationFilter, ContainerStatus, FinalStatus, ResourceRequest};
+use heddle_yarn::{ApplicationFilter, Expiry, FinalStatus, LogStatus, NodeResize, ResourceRequest};
 
 use super::*;
 
@@ -52,10 +53,11 @@ impl Player {
         }
         self.simulation.collect_effects();
         if !self.is_disk_stalled {
-            self.simulation.sync();
+            self.simulation.sync_all();
         }
         let launched = self.simulation.launched.drain(..);
-        self.said.extend(launched.map(|grant| format!("launch {} on {}", short(grant.id), grant.node.host)));
+        self.said
+            .extend(launched.map(|grant| format!("launch {} on {}", short(grant.id), grant.site.id.host)));
     }
 
     fn apply(&mut self, words: &[&str]) -> Result<(), Refusal> {
@@ -69,22 +71,65 @@ impl Player {
             ["disk", state] => self.is_disk_stalled = state == "stalls",
             ["restart"] => simulation.restart(),
             ["wait", duration_ms] => simulation.wait(duration_ms.parse().unwrap()),
-            ["node", host, rack, memory_mb] => simulation.join(host, rack, memory_mb.parse().unwrap())?,
-            ["submit", user, queue, memory_mb] => {
-                simulation.submit(user, queue, memory_mb.parse().unwrap())?
+            ["node", host, rack, memory_mb, ref items @ ..] => {
+                let order =
+                    simulation.join(host, rack, memory_mb.parse().unwrap(), beat(items).containers)?;
+                self.obey(order);
             }
-            ["kill", id, user] => simulation.cluster.kill(parse(id).attempt.application, user, false, "")?,
+            ["submit", user, queue, memory_mb, ref options @ ..] => {
+                let submission = simulation.submission(queue, memory_mb.parse().unwrap());
+                simulation.submit(user, options.iter().fold(submission, with_option))?;
+            }
             ["register", id] => drop(simulation.cluster.register_master(parse(id).attempt, None, None)?),
             ["finish", id] => {
                 simulation.cluster.finish(parse(id).attempt, FinalStatus::Succeeded, "", None)?
             }
             ["allocate", id, ref items @ ..] => self.allocate(parse(id).attempt, items)?,
-            ["heartbeat", host, ref items @ ..] => self.heartbeat(host, items),
+            ["heartbeat", host, ref items @ ..] => {
+                let order = simulation.heartbeat(host, beat(items));
+                self.obey(order);
+            }
             ["lose-replies", count] => {
                 let ids = simulation.master_ids.values_mut().chain(simulation.node_ids.values_mut());
                 ids.for_each(|id| *id -= count.parse::<i32>().unwrap());
             }
             ["show"] => self.show(),
+            ["nodes"] => self.show_nodes(),
+            ["logs", id] => {
+                let report = simulation.cluster.report(parse(id).attempt.application)?;
+                self.said.extend(report.log_status.map(|status| status.to_string()));
+            }
+            _ => self.operate(words)?,
+        }
+        Ok(())
+    }
+
+    /// What users and administrators ask for.
+    fn operate(&mut self, words: &[&str]) -> Result<(), Refusal> {
+        let (cluster, application) = (&mut self.simulation.cluster, |id| parse(id).attempt.application);
+        match *words {
+            ["kill", id, user] => cluster.kill(application(id), &actor(user), "")?,
+            ["fail", id, user] => cluster.fail_attempt(parse(id).attempt, &actor(user))?,
+            ["move", id, user, queue] => cluster.move_to_queue(application(id), queue, &actor(user))?,
+            ["priority", id, user, wanted] => {
+                let priority =
+                    cluster.set_priority(application(id), wanted.parse().unwrap(), &actor(user))?;
+                self.said.push(format!("priority {priority}"));
+            }
+            ["expire", id, user, at_s] => {
+                let wanted = Expiry::after(STARTED_MS, at_s.parse().unwrap());
+                let expiry = cluster.set_expiry(application(id), wanted, &actor(user))?;
+                self.said.push(format!("expires at {} s", (expiry.0 - STARTED_MS) / 1000));
+            }
+            ["resize", host, memory_mb, ref timeout @ ..] => cluster.resize_nodes(&[NodeResize {
+                node: node(host),
+                capability: Resource::new(memory_mb.parse().unwrap(), 4),
+                overcommit_timeout_s: timeout.first().map(|seconds| seconds.parse().unwrap()),
+            }])?,
+            ["exclude", ref hosts @ ..] => self.simulation.exclude(hosts, None),
+            ["drain", grace_s, ref hosts @ ..] => {
+                self.simulation.exclude(hosts, Some(grace_s.parse().unwrap()))
+            }
             _ => panic!("unknown command {words:?}"),
         }
         Ok(())
@@ -107,37 +152,45 @@ impl Player {
             }
         }
         let answer = self.simulation.allocate(id, request)?;
-        for Grant { id, node, shape } in &answer.granted {
+        for Grant { id, site, shape } in &answer.news.granted {
             self.said.push(format!(
                 "grant {} of {} MB on {}",
                 short(*id),
                 shape.resource.memory_mb,
-                node.host
+                site.id.host
             ));
         }
-        for status in &answer.completed {
-            let line =
-                format!("ended {} with {} {}", short(status.id), status.exit_status, status.diagnostics);
+        for exit in &answer.news.completed {
+            let line = format!("ended {} with {} {}", short(exit.id), exit.status, exit.diagnostics);
             self.said.push(line.trim_end().to_owned());
         }
+        self.said.extend(answer.warned.iter().map(|&id| format!("warned {}", short(id))));
+        let nodes = answer.news.updated_nodes.values();
+        self.said.extend(nodes.map(|node| format!("node {} is {}", node.id.host, node.state)));
         Ok(())
     }
 
-    /// An item is a running container, or `CONTAINER=EXIT_STATUS`.
-    fn heartbeat(&mut self, host: &str, items: &[&str]) {
-        let status = |item: &&str| match item.split_once('=') {
-            Some((id, exit)) => ContainerStatus::complete(parse(id), exit.parse().unwrap(), ""),
-            None => ContainerStatus::running(parse(item)),
-        };
-        let Some(commands) = self.simulation.heartbeat(host, items.iter().map(status).collect()) else {
-            return self.said.push("resync".to_owned());
-        };
-        self.said.extend(commands.stop.iter().map(|&id| format!("stop {}", short(id))));
-        self.said.extend(commands.clear.iter().map(|id| format!("clear {}", id.id)));
+    fn obey(&mut self, order: Order) {
+        match order {
+            Order::RegisterAgain => self.said.push("resync".to_owned()),
+            Order::ShutDown => self.said.push("shut down".to_owned()),
+            Order::Carry(commands) => {
+                self.said.extend(commands.stop.iter().map(|&id| format!("stop {}", short(id))));
+                self.said.extend(commands.clear.iter().map(|id| format!("clear {}", id.id)));
+            }
+        }
+    }
+
+    fn show_nodes(&mut self) {
+        for NodeReport { id, state, used, capability, .. } in self.simulation.cluster.node_reports(&[]) {
+            self.said
+                .push(format!("{} {state} uses {} of {} MB", id.host, used.memory_mb, capability.memory_mb));
+        }
     }
 
     fn show(&mut self) {
-        for report in self.simulation.cluster.list(&ApplicationFilter::default()).iter().rev() {
+        for report in Vec::from_iter(self.simulation.cluster.list(&ApplicationFilter::default())).iter().rev()
+        {
             let (id, held_mb) = (report.id.id, report.usage.held.memory_mb);
             let line = format!(
                 "{id} {} in {} holds {held_mb} MB {}",
@@ -148,13 +201,43 @@ impl Player {
     }
 }
 
+/// An item is a running container, `CONTAINER=EXIT_STATUS`, `APPLICATION:LOG_STATUS` or `unhealthy`.
+fn beat(items: &[&str]) -> Heartbeat {
+    let mut beat = Heartbeat::default();
+    for &item in items {
+        match (item.split_once('='), item.split_once(':')) {
+            _ if item == "unhealthy" => beat.is_unhealthy = true,
+            (Some((id, exit)), _) => {
+                beat.containers.push(ContainerStatus::complete(parse(id), exit.parse().unwrap(), ""))
+            }
+            (_, Some((id, logs))) => {
+                beat.uploads.push((parse(id).attempt.application, LogStatus::named(logs).unwrap()))
+            }
+            _ => beat.containers.push(ContainerStatus::running(parse(item))),
+        }
+    }
+    beat
+}
+
+fn with_option(mut submission: ApplicationSubmission, option: &&str) -> ApplicationSubmission {
+    match option.split_once('=').unwrap_or((option, "")) {
+        ("unmanaged", _) => submission.is_unmanaged = true,
+        ("lifetime", seconds) => submission.lifetime_s = Some(seconds.parse().unwrap()),
+        ("attempts", count) => submission.max_attempts = Some(count.parse().unwrap()),
+        ("validity", duration_ms) => submission.failure_validity_ms = Some(duration_ms.parse().unwrap()),
+        ("modify", acl) => submission.master.acls.modify = acl.to_owned(),
+        _ => panic!("unknown option {option}"),
+    }
+    submission
+}
+
 fn parse(text: &str) -> ContainerId {
     let number = |index| text.split('.').nth(index).map_or(0, |part| part.parse().unwrap());
     let application = ApplicationId { cluster_timestamp: STARTED_MS as i64, id: number(0) };
-    ContainerId::new(AttemptId { application, attempt: number(1) }, 0, number(2).into())
+    ContainerId::new(AttemptId { application, attempt: number(1) }, number(3).into(), number(2).into())
 }
 
 fn short(id: ContainerId) -> String {
-    let epoch = if id.epoch() == 0 { String::new() } else { format!(" (epoch {})", id.epoch()) };
+    let epoch = if id.epoch() == 0 { String::new() } else { format!(".{}", id.epoch()) };
     format!("{}.{}.{}{epoch}", id.attempt.application.id, id.attempt.attempt, id.sequence())
 }

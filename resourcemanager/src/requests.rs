@@ -1,0 +1,97 @@
+//! What submitters and administrators ask for, whether by RPC or by REST.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_common::ids::ApplicationId;
+use heddle_common::security::{Caller, Credentials, groups_of};
+use heddle_scheduler::User;
+use heddle_yarn::{ApplicationSubmission, InvalidRecord};
+
+use crate::cluster::{Actor, Cluster, Refusal, Submitter, Topic};
+use crate::shell::Shell;
+
+/// How long a change waits for the disk before its caller is told to try again.
+const STORE_PATIENCE: Duration = Duration::from_secs(45);
+/// How long a kill waits for nodes to confirm. A dead node never will.
+const KILL_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, thiserror::Error)]
+pub enum RequestError {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Invalid(#[from] InvalidRecord),
+    #[error("the change to {0} is not stored yet; ask again")]
+    NotStored(ApplicationId),
+}
+
+/// Runs work that reads files or the user database, off the threads that serve calls.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(outcome) => outcome,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop this task too.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+impl Shell {
+    pub async fn actor(&self, caller: &Caller) -> Actor {
+        let name = caller.user.clone();
+        let user = blocking(|| User { groups: groups_of(&name), name }).await;
+        Actor { is_admin: caller.is_admin || self.fixed.administrators.allows(&user), user }
+    }
+
+    /// Returns once the application is stored.
+    pub async fn submit(
+        self: &Arc<Self>,
+        caller: &Caller,
+        submission: ApplicationSubmission,
+    ) -> Result<(), RequestError> {
+        Credentials::decode(&submission.master.tokens)
+            .map_err(|error| InvalidRecord(format!("the master's tokens are malformed: {error}")))?;
+        let (id, User { name, groups }) = (submission.id, self.actor(caller).await.user);
+        let submitter = Submitter { user: name, groups, is_owner: caller.is_trusted };
+        self.with(|cluster| cluster.submit(submission, submitter))?;
+        let is_accepted =
+            |cluster: &Cluster| cluster.state(id) != Ok(heddle_yarn::ApplicationState::NewSaving);
+        self.await_store(id, is_accepted).await
+    }
+
+    /// Makes a change to an application in the caller's name, and returns once it is stored.
+    pub async fn change<T>(
+        self: &Arc<Self>,
+        caller: &Caller,
+        id: ApplicationId,
+        change: impl FnOnce(&mut Cluster, &Actor) -> Result<T, Refusal>,
+    ) -> Result<T, RequestError> {
+        let actor = self.actor(caller).await;
+        let outcome = self.with(|cluster| change(cluster, &actor))?;
+        self.await_store(id, |cluster| cluster.is_stored(id)).await?;
+        Ok(outcome)
+    }
+
+    /// Waits for the processes to end too, so that the killer can tidy up after them.
+    pub async fn kill(
+        self: &Arc<Self>,
+        caller: &Caller,
+        id: ApplicationId,
+        why: &str,
+    ) -> Result<(), RequestError> {
+        self.change(caller, id, |cluster, actor| cluster.kill(id, actor, why)).await?;
+        self.wait_for(Topic::Application(id), KILL_PATIENCE, |cluster| cluster.is_gone(id).then_some(()))
+            .await;
+        Ok(())
+    }
+
+    async fn await_store(
+        self: &Arc<Self>,
+        id: ApplicationId,
+        is_done: impl Fn(&Cluster) -> bool,
+    ) -> Result<(), RequestError> {
+        let done =
+            self.wait_for(Topic::Application(id), STORE_PATIENCE, |cluster| is_done(cluster).then_some(()));
+        done.await.ok_or(RequestError::NotStored(id))
+    }
+}
