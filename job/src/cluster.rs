@@ -1,6 +1,8 @@
 use heddle_common::Config;
 use heddle_fs::FileSystems;
-use heddle_mapreduce::{Counters, Job, JobId, JobKind, JobRequest};
+use heddle_mapreduce::{
+    Codec, Conventions, Counters, Input, Job, JobId, JobInput, JobKind, JobRequest, OutputFormat, settings,
+};
 use heddle_mrappmaster::MasterError;
 use heddle_yarn::YarnClient;
 
@@ -20,6 +22,7 @@ pub struct JobBuilder<'a> {
     cluster: &'a Cluster,
     kind: JobKind,
     request: Result<JobRequest>,
+    config: Config,
 }
 
 /// A job that has succeeded.
@@ -50,6 +53,7 @@ impl Cluster {
             cluster: self,
             kind: JobKind::of::<J>(),
             request: JobRequest::new(&job).map_err(Into::into),
+            config: self.config.clone(),
         }
     }
 }
@@ -60,18 +64,44 @@ impl JobBuilder<'_> {
         self.with(|request| request.name = name.to_string())
     }
 
-    /// Adds a file, a folder of files or a glob.
+    /// Adds a file, a folder of files, a glob, or several of those between commas.
     pub fn input(self, path: impl ToString) -> Self {
         self.inputs([path])
     }
 
     pub fn inputs(self, paths: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.with(|request| request.inputs.extend(paths.into_iter().map(|path| path.to_string())))
+        self.with(|request| request.inputs.extend(paths.into_iter().map(|path| path.to_string().into())))
+    }
+
+    /// Adds an input whose format is not the job's own. [`Record::input`](crate::Record::input) tells a map
+    /// which one it is reading.
+    pub fn input_as(self, path: impl ToString, format: Input) -> Self {
+        self.with(|request| request.inputs.push(JobInput { path: path.to_string(), format: Some(format) }))
     }
 
     /// The folder to create. It appears, whole, only if the job succeeds.
     pub fn output(self, path: impl ToString) -> Self {
         self.with(|request| request.output = Some(path.to_string()))
+    }
+
+    pub fn output_format(self, format: OutputFormat) -> Self {
+        self.with(|request| request.output_format = Some(format))
+    }
+
+    /// Compresses the output. A SequenceFile is compressed in blocks.
+    pub fn compress(self, codec: Codec) -> Self {
+        let compressed = self.set(settings::OUTPUT_COMPRESS.key, true).set(settings::OUTPUT_CODEC.key, codec);
+        compressed.set(settings::OUTPUT_GROUPING.key, "BLOCK")
+    }
+
+    /// Changes a setting for this job alone.
+    pub fn set(mut self, key: &str, value: impl ToString) -> Self {
+        self.config.set(key, value);
+        self
+    }
+
+    pub fn conventions(self, conventions: Conventions) -> Self {
+        self.with(|request| request.conventions = conventions)
     }
 
     /// Zero makes a map-only job. By default the number follows the input's size and the cluster's.
@@ -85,7 +115,7 @@ impl JobBuilder<'_> {
         if !self.cluster.kinds.iter().any(|kind| kind.name() == self.kind.name()) {
             return Err(MasterError::UnknownJob(self.kind.name().to_owned()).into());
         }
-        submit::run(self.cluster, &self.kind, self.request?)
+        submit::run(self.cluster, &self.kind, self.request?, self.config)
     }
 
     fn with(mut self, change: impl FnOnce(&mut JobRequest)) -> Self {

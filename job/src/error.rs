@@ -2,7 +2,7 @@ use std::{fmt, io};
 
 use heddle_common::ConfigError;
 use heddle_fs::{FsError, FsPath};
-use heddle_mapreduce::{JobId, PlanError};
+use heddle_mapreduce::{JobId, PlanError, TaskError};
 use heddle_mrappmaster::MasterError;
 use heddle_yarn::YarnError;
 
@@ -34,6 +34,8 @@ pub enum Error {
     Master(#[from] MasterError),
     #[error(transparent)]
     Plan(#[from] PlanError),
+    #[error(transparent)]
+    Task(#[from] TaskError),
     #[error(transparent)]
     Yarn(#[from] YarnError),
 }

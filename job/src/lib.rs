@@ -12,6 +12,7 @@ mod executable;
 mod interrupt;
 mod program;
 mod submit;
+mod trial;
 mod watch;
 
 pub use cluster::{Cluster, JobBuilder, JobOutcome};
@@ -20,7 +21,9 @@ pub use executable::is_job_binary;
 pub use heddle_common::Config;
 pub use heddle_fs as fs;
 pub use heddle_mapreduce::{
-    Combiner, Counters, Datum, Emit, Input, Job, JobId, Output, Place, Record, Sink, TaskContext, TaskKind,
-    TaskResult, Values, Words, counters,
+    Codec, Combiner, Conventions, Counters, Datum, Emit, Input, Job, JobId, Output, OutputFormat, Piece,
+    Place, Record, Serde, Sink, TaskContext, TaskKind, TaskResult, Values, Words, Writable, counters,
+    index_lzo, settings,
 };
 pub use program::{Driver, Program};
+pub use trial::{Trial, TrialOutcome};

@@ -1,5 +1,6 @@
 //! Takes a job from a request to its end, and leaves nothing behind if it does not succeed.
 
+use heddle_common::Config;
 use heddle_common::security::{SecretKey, current_user, hadoop_user};
 use heddle_fs::{FileStatus, FileSystem, FsPath};
 use heddle_mapreduce::{JobId, JobKind, JobPlan, JobRequest, Room, plan};
@@ -13,14 +14,19 @@ use crate::{Cluster, Error, JobOutcome, Result, executable};
 
 pub(crate) const PRIVATE_FOLDER: u16 = 0o700;
 
-pub(crate) fn run(cluster: &Cluster, kind: &JobKind, request: JobRequest) -> Result<JobOutcome> {
-    let (config, file_systems) = (cluster.config(), cluster.file_systems());
+pub(crate) fn run(
+    cluster: &Cluster,
+    kind: &JobKind,
+    request: JobRequest,
+    config: Config,
+) -> Result<JobOutcome> {
+    let file_systems = cluster.file_systems();
     let mut display = Display::new();
     let application = cluster.yarn.new_application()?;
     let room = room(cluster)?;
-    settings::check(config, application.maximum)?;
+    settings::check(&config, application.maximum)?;
 
-    let JobPlan { spec, splits } = plan(kind, request, config, file_systems, room)?;
+    let JobPlan { spec, splits } = plan(kind, request, &config, file_systems, room)?;
     if let Some(output) = &spec.output
         && file_systems.of(output)?.find(output)?.is_some()
     {
@@ -36,7 +42,7 @@ pub(crate) fn run(cluster: &Cluster, kind: &JobKind, request: JobRequest) -> Res
         None => None,
     };
     let description = JobDescription {
-        config: config.clone(),
+        config,
         spec,
         splits,
         room,
@@ -59,7 +65,7 @@ fn submit_and_watch(
     shield: &Shield,
     display: &mut Display,
 ) -> Result<JobOutcome> {
-    let (config, id) = (cluster.config(), description.staging.job);
+    let (config, id) = (&description.config, description.staging.job);
     let secret = SecretKey::generate();
     let master = description.stage(&*cluster.file_systems().of(&description.staging.dir)?, &secret)?;
     let name = config.get(&settings::JOB_NAME)?.unwrap_or_else(|| description.spec.name.clone());

@@ -5,11 +5,11 @@ use heddle_fs::FsPath;
 use crate::plan::sample::{self, Sampler};
 use crate::task::error::{CurrentRecord, Fault};
 use crate::task::{Buffers, Task, map, reduce};
-use crate::{Counters, Input, Job, Split};
+use crate::{Counters, Input, Job, Piece, Split};
 
 type RunMap = fn(Task, &mut Buffers, &Split, Option<&FsPath>) -> Result<Counters, Fault>;
 type RunReduce = fn(Task, &mut Buffers, u32, Option<&FsPath>) -> Result<Counters, Fault>;
-type Sample = fn(&mut Sampler, &Split, &CurrentRecord) -> Result<(), Fault>;
+type Sample = fn(&mut Sampler, &Piece, &CurrentRecord) -> Result<(), Fault>;
 
 /// The code of one [`Job`] type.
 #[derive(Clone, Copy)]

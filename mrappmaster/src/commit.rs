@@ -106,9 +106,19 @@ impl Committer {
 
     /// Makes an attempt's files part of the output.
     pub fn gather(&self, attempt: TaskAttemptId) -> Result<(), FsError> {
-        let files = self.file_system.list(&self.attempt_dir(attempt))?;
-        let output = self.folder.join(OUTPUT);
-        files.iter().try_for_each(|file| self.file_system.rename(&file.path, &output.join(file.path.name())))
+        self.move_contents(&self.attempt_dir(attempt), &self.folder.join(OUTPUT))
+    }
+
+    /// Several tasks may write into folders of the same name.
+    fn move_contents(&self, from: &FsPath, to: &FsPath) -> Result<(), FsError> {
+        self.file_system.list(from)?.iter().try_for_each(|entry| {
+            let target = to.join(entry.path.name());
+            if !entry.is_dir {
+                return self.file_system.rename(&entry.path, &target);
+            }
+            self.file_system.mkdir(&target, FOLDER_MODE, false)?;
+            self.move_contents(&entry.path, &target)
+        })
     }
 
     /// Fails with `AlreadyExists`, and changes nothing, if something has taken the output's name meanwhile.

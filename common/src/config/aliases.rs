@@ -27,6 +27,15 @@ pub(super) fn current_name(key: &str) -> &str {
         "mapred.input.dir.recursive" => "mapreduce.input.fileinputformat.input.dir.recursive",
         "mapred.task.timeout" => "mapreduce.task.timeout",
         "mapred.textoutputformat.separator" => "mapreduce.output.textoutputformat.separator",
+        "mapred.line.input.format.linespermap" => "mapreduce.input.lineinputformat.linespermap",
+        "key.value.separator.in.input.line" => "mapreduce.input.keyvaluelinerecordreader.key.value.separator",
+        "mapred.output.key.class" => "mapreduce.job.output.key.class",
+        "mapred.output.value.class" => "mapreduce.job.output.value.class",
+        "mapred.output.compress" => "mapreduce.output.fileoutputformat.compress",
+        "mapred.output.compression.codec" => "mapreduce.output.fileoutputformat.compress.codec",
+        "mapred.output.compression.type" => "mapreduce.output.fileoutputformat.compress.type",
+        "mapred.compress.map.output" => "mapreduce.map.output.compress",
+        "mapred.map.output.compression.codec" => "mapreduce.map.output.compress.codec",
         current => current,
     }
 }

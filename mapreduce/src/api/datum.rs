@@ -57,7 +57,7 @@ impl Place {
     }
 
     #[inline]
-    fn keeps_bytes(self) -> bool {
+    pub(crate) fn keeps_bytes(self) -> bool {
         self.last && self.flip == 0
     }
 }
@@ -255,6 +255,24 @@ impl<'a> Datum<'a> for f64 {
 #[inline]
 fn mirror_negative(bits: i64) -> i64 {
     if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+impl<'a> Datum<'a> for bool {
+    const WIDTH: Option<usize> = Some(1);
+
+    #[inline]
+    fn encode(&self, place: Place, out: &mut impl Sink) {
+        u8::from(*self).encode(place, out);
+    }
+
+    #[inline]
+    fn decode(bytes: &mut &'a [u8], place: Place) -> Self {
+        u8::decode(bytes, place) == 1
+    }
+
+    fn write_text(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(if *self { b"true" } else { b"false" });
+    }
 }
 
 /// No key or no value. It takes no room and is written as nothing, without a tab.

@@ -2,10 +2,10 @@
 
 use heddle_common::Config;
 use heddle_fs::FileSystems;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 
-use crate::{Datum, Output, Record, TaskKind, Values};
+use crate::{Datum, Input, Output, Piece, Record, TaskKind, Values};
 
 /// What a job's functions return. An error fails the job and reaches the submitter's terminal.
 pub type TaskResult<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -32,7 +32,7 @@ pub trait Job: Serialize + DeserializeOwned + 'static {
     /// are in order one after another. Sampling runs `set_up` and `map` in the submitting process.
     const TOTAL_ORDER: bool = false;
 
-    /// How the input is cut into records.
+    /// How the input is cut into records. Lines give way to `mapreduce.job.inputformat.class`.
     fn input(&self) -> Input {
         Input::Lines
     }
@@ -85,25 +85,14 @@ pub trait Emit<J: Job> {
     fn count(&mut self, group: &str, name: &str, amount: i64);
 }
 
-/// The records that a job's maps receive.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Input {
-    /// Lines without their ends: LF, CR or CRLF, or else `textinputformat.record.delimiter`.
-    Lines,
-    /// Records that end with these bytes.
-    Delimited(Vec<u8>),
-    /// Records of this many bytes.
-    Fixed(usize),
-    /// No files: `count` empty records whose [`Record::offset`] counts from 0, shared among `maps` tasks.
-    Numbers { count: u64, maps: u32 },
-}
-
 /// What a task knows about itself.
 pub struct TaskContext<'a> {
     pub kind: TaskKind,
     /// The task's number among those of its kind.
     pub index: u32,
     pub reducers: u32,
+    /// What a map reads: a range of one file, or several small files.
+    pub pieces: &'a [Piece],
     pub config: &'a Config,
     pub file_systems: &'a FileSystems,
 }

@@ -12,7 +12,9 @@ pub struct Record<'a> {
     pub(crate) padded: &'a [u8],
     pub(crate) len: usize,
     pub(crate) offset: u64,
+    pub(crate) key: &'a [u8],
     pub(crate) file: &'a str,
+    pub(crate) input: usize,
 }
 
 impl<'a> Record<'a> {
@@ -34,7 +36,20 @@ impl<'a> Record<'a> {
         words
     }
 
-    /// Where the record starts in its file, after decompression. For [`crate::Input::Numbers`], its number.
+    /// The key that precedes the record in key-value text or a SequenceFile. Otherwise it is empty.
+    #[inline]
+    pub fn key(&self) -> &'a [u8] {
+        self.key
+    }
+
+    /// Which of the job's inputs the record is from, counting from 0 in the order in which they were added.
+    #[inline]
+    pub fn input(&self) -> usize {
+        self.input
+    }
+
+    /// Where the record starts in its file. In a compressed file this counts the bytes that the map has
+    /// decompressed, and in a SequenceFile the pairs of a block share it. For [`crate::Input::Numbers`], its number.
     #[inline]
     pub fn offset(&self) -> u64 {
         self.offset
@@ -144,7 +159,7 @@ mod tests {
                     bytes[random.usize(..bytes.len())]
                 })
                 .collect();
-            let record = Record { padded: &padded, len, offset: 0, file: "" };
+            let record = Record { padded: &padded, len, offset: 0, key: b"", file: "", input: 0 };
             let expected = record.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
             assert_eq!(record.words().collect::<Vec<_>>(), expected.collect::<Vec<_>>());
         }

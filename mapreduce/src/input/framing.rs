@@ -2,13 +2,15 @@
 
 use memchr::memmem::Finder;
 
-use crate::Input;
+use super::Layout;
 
 pub enum Framing {
     Lines,
     Delimited(Box<Finder<'static>>),
     Fixed(usize),
     Numbers,
+    /// The source hands over whole records.
+    Pairs,
 }
 
 /// The record at the front of some bytes.
@@ -19,12 +21,15 @@ pub struct Frame {
 }
 
 impl Framing {
-    pub fn new(input: &Input) -> Self {
-        match input {
-            Input::Lines => Self::Lines,
-            Input::Delimited(delimiter) => Self::Delimited(Box::new(Finder::new(delimiter).into_owned())),
-            Input::Fixed(len) => Self::Fixed(*len),
-            Input::Numbers { .. } => Self::Numbers,
+    pub fn new(layout: &Layout) -> Self {
+        match layout {
+            Layout::Text { delimiter: None, .. } => Self::Lines,
+            Layout::Text { delimiter: Some(end), .. } => {
+                Self::Delimited(Finder::new(end).into_owned().into())
+            }
+            Layout::Fixed(len) => Self::Fixed(*len),
+            Layout::Numbers { .. } => Self::Numbers,
+            Layout::Sequence { .. } => Self::Pairs,
         }
     }
 
@@ -40,7 +45,14 @@ impl Framing {
             Self::Delimited(finder) => (start.saturating_sub(finder.needle().len() as u64 - 1), end + 1),
             Self::Fixed(len) => (start.next_multiple_of(*len as u64), end),
             Self::Numbers => (start, end),
+            Self::Pairs => (start, u64::MAX),
         }
+    }
+
+    /// Where records stop being a split's, if the next split begins to read at `boundary` exactly. That one
+    /// skips up to the first delimiter that it sees whole.
+    pub fn stop_after(&self, boundary: u64) -> u64 {
+        boundary + if let Self::Delimited(finder) = self { finder.needle().len() as u64 } else { 1 }
     }
 
     /// The first record of `bytes`, unless it takes more input to be sure of it.
@@ -57,6 +69,7 @@ impl Framing {
             }
             &Self::Fixed(len) => (bytes.len() >= len).then_some(Frame { len, consumed: len }),
             Self::Numbers => Some(Frame { len: 0, consumed: 0 }),
+            Self::Pairs => None,
         }
     }
 
@@ -65,7 +78,7 @@ impl Framing {
         let record = match self {
             Self::Lines => bytes.strip_suffix(b"\r").unwrap_or(bytes),
             Self::Delimited(_) => bytes,
-            Self::Fixed(_) | Self::Numbers => return None,
+            Self::Fixed(_) | Self::Numbers | Self::Pairs => return None,
         };
         Some(Frame { len: record.len(), consumed: bytes.len() })
     }

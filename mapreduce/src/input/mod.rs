@@ -1,16 +1,20 @@
-//! Cuts a split into records.
+//! Cuts a piece of input into records.
 
 mod framing;
+mod layout;
 mod source;
 
-use heddle_fs::FileSystems;
+use heddle_formats::Codec;
+use heddle_fs::{CreateOptions, FileSystems, FsPath};
 
 use self::framing::{Frame, Framing};
-pub use self::source::Codec;
-use self::source::Source;
+pub use self::layout::Layout;
+use self::source::{Source, Stored, unreadable};
 use crate::api::record::BLOCK;
 use crate::task::error::Fault;
-use crate::{Input, Record, Split};
+use crate::{Piece, Record, TaskError};
+
+pub const LZO_INDEX_SUFFIX: &str = ".index";
 
 /// Small enough that the bytes are still in the core's own cache when the map sees them.
 const READ_CHUNK: usize = 256 << 10;
@@ -18,18 +22,22 @@ const READ_CHUNK: usize = 256 << 10;
 const TAIL_CHUNK: usize = 4 << 10;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
-/// Whether a file of such records can be entered in the middle.
-pub fn is_splittable(input: &Input) -> bool {
-    match input {
-        // Where "\n\n" ends records, the meaning of "\n\n\n" depends on what came before it.
-        Input::Delimited(delimiter) => {
-            !(1..delimiter.len()).any(|len| delimiter.ends_with(&delimiter[..len]))
-        }
-        Input::Lines | Input::Fixed(_) | Input::Numbers { .. } => true,
-    }
+/// Writes the index with which an lzop file is split, in place of any older one, and returns its path.
+pub fn index_lzo(files: &FileSystems, file: &FsPath) -> Result<FsPath, TaskError> {
+    let write = || -> Result<FsPath, Fault> {
+        let index = heddle_formats::lzo_index(Stored::open(files, file)?.buffered());
+        let index = index.map_err(|error| unreadable(file, Codec::Lzop, error))?;
+        let [draft, path] =
+            [".", ""].map(|hidden| file.join(format!("../{hidden}{}{LZO_INDEX_SUFFIX}", file.name())));
+        let store = files.of(file)?;
+        store.write(&draft, &index, CreateOptions { overwrite: true, ..CreateOptions::default() })?;
+        store.replace(&draft, &path)?;
+        Ok(path)
+    };
+    Ok(write()?)
 }
 
-/// Reads the records of one split, so that the splits of a file yield each record once between them.
+/// Reads the records of one piece, so that the pieces of a file yield each record once between them.
 pub struct Reader<'a> {
     source: Option<Source>,
     framing: Framing,
@@ -43,26 +51,32 @@ pub struct Reader<'a> {
     offset: u64,
     /// Records that start at this offset or later belong to the next split.
     stop: u64,
-    split: &'a Split,
+    piece: &'a Piece,
+    key_separator: Option<u8>,
+    /// The current key of a SequenceFile.
+    key: Vec<u8>,
     longest_record: usize,
 }
 
 impl<'a> Reader<'a> {
     pub fn open(
         files: &FileSystems,
-        input: &Input,
-        split: &'a Split,
+        layout: &Layout,
+        piece: &'a Piece,
         buffer: &'a mut Vec<u8>,
         longest_record: usize,
     ) -> Result<Self, Fault> {
-        let framing = Framing::new(input);
-        let codec = split.file.as_ref().map_or(Ok(Codec::None), Codec::of)?;
-        let (offset, stop) = match codec {
-            Codec::None => framing.bounds(split.start, split.start + split.length),
-            Codec::Gzip => (0, u64::MAX),
+        let framing = Framing::new(layout);
+        let (offset, stop) = match piece.file.as_ref().and_then(|path| layout.codec_of(path)) {
+            None if layout.is_cut_by_lines() => (piece.start, piece.start + piece.length),
+            None => framing.bounds(piece.start, piece.start + piece.length),
+            Some(_) => (0, u64::MAX),
         };
-        let source = split.file.as_ref().map(|path| Source::open(files, path, codec, offset)).transpose()?;
-        let file = split.file.as_ref().map(ToString::to_string).unwrap_or_default();
+        let open = |path| Source::open(files, (path, piece), layout, offset, longest_record);
+        let source = piece.file.as_ref().map(open).transpose()?;
+        let file = piece.file.as_ref().map(ToString::to_string).unwrap_or_default();
+        let key_separator =
+            if let Layout::Text { key_separator, .. } = *layout { key_separator } else { None };
         buffer.resize(buffer.len().max(BLOCK), 0);
         let (start, end, exhausted) = (0, 0, false);
         let mut reader = Self {
@@ -75,17 +89,19 @@ impl<'a> Reader<'a> {
             exhausted,
             offset,
             stop,
-            split,
+            piece,
+            key_separator,
+            key: Vec::new(),
             longest_record,
         };
-        if reader.framing.is_text() {
+        if reader.framing.is_text() && (piece.start == 0 || !layout.is_cut_by_lines()) {
             reader.skip_to_first_record()?;
         }
         Ok(reader)
     }
 
     fn skip_to_first_record(&mut self) -> Result<(), Fault> {
-        if self.split.start > 0 {
+        if self.piece.start > 0 {
             return self.next().map(drop);
         }
         self.refill()?;
@@ -114,11 +130,29 @@ impl<'a> Reader<'a> {
         self.start += frame.consumed;
         // Numbers take no bytes, and count by one.
         self.offset += frame.consumed.max(1) as u64;
-        Ok(Some(Record { padded: &self.buffer[start..], len: frame.len, offset, file: &self.file }))
+        let (padded, len) = (&self.buffer[start..], frame.len);
+        let mut record =
+            Record { padded, len, offset, key: &self.key, file: &self.file, input: self.piece.input };
+        if let Some(separator) = self.key_separator {
+            let key_len = memchr::memchr(separator, &record).unwrap_or(len);
+            let value_start = len.min(key_len + 1);
+            (record.key, record.padded, record.len) =
+                (&padded[..key_len], &padded[value_start..], len - value_start);
+        }
+        Ok(Some(record))
     }
 
     #[cold]
     fn find_after_refill(&mut self) -> Result<Option<Frame>, Fault> {
+        if let (Framing::Pairs, Some(source)) = (&self.framing, &mut self.source) {
+            self.key.clear();
+            self.buffer.clear();
+            let Some(offset) = source.next_pair(&mut self.key, self.buffer)? else { return Ok(None) };
+            let len = self.buffer.len();
+            self.buffer.resize(len + BLOCK, 0);
+            (self.start, self.end, self.offset) = (0, len, offset);
+            return Ok(Some(Frame { len, consumed: len }));
+        }
         while !self.exhausted {
             self.refill()?;
             if let Some(frame) = self.framing.find(&self.buffer[self.start..self.end]) {
@@ -145,14 +179,19 @@ impl<'a> Reader<'a> {
         let wanted = in_split.max(pending.min(self.longest_record + 1 - pending)).max(TAIL_CHUNK);
         self.buffer.resize(self.buffer.len().max(pending + wanted + BLOCK), 0);
         let space = &mut self.buffer[pending..pending + wanted];
-        let read = self.source.as_mut().map_or(Ok(0), |source| source.fill(space, &self.file))?;
+        let read = self.source.as_mut().map_or(Ok(0), |source| source.fill(space))?;
         (self.start, self.end, self.exhausted) = (0, pending + read, read < wanted);
+        if let Some(boundary) =
+            self.source.as_ref().and_then(Source::boundary).filter(|_| self.stop == u64::MAX)
+        {
+            self.stop = self.framing.stop_after(boundary);
+        }
         Ok(())
     }
 
-    /// The share of the split that has been read.
+    /// The share of the piece that has been read.
     pub fn progress(&self) -> f32 {
         let position = self.source.as_ref().map_or(self.offset, Source::position);
-        (position.saturating_sub(self.split.start) as f32 / self.split.length.max(1) as f32).min(1.0)
+        (position.saturating_sub(self.piece.start) as f32 / self.piece.length.max(1) as f32).min(1.0)
     }
 }

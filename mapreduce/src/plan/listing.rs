@@ -1,23 +1,57 @@
 //! Finds the files that a job's inputs stand for.
 
 use heddle_common::Config;
+use heddle_formats::Codec;
 use heddle_fs::{FileStatus, FileSystems};
 
-use super::PlanError;
+use super::{JobInput, PlanError};
+pub use crate::input::LZO_INDEX_SUFFIX;
+use crate::input::Layout;
 use crate::settings::INPUT_RECURSIVE;
 
-pub fn list(inputs: &[String], config: &Config, files: &FileSystems) -> Result<Vec<FileStatus>, PlanError> {
+pub struct InputFile<'a> {
+    pub status: FileStatus,
+    /// Of the job's input that it belongs to.
+    pub index: usize,
+    pub layout: &'a Layout,
+}
+
+/// `layouts[i]` is that of `inputs[i]`.
+pub fn list<'a>(
+    inputs: &[JobInput],
+    layouts: &'a [Layout],
+    config: &Config,
+    files: &FileSystems,
+) -> Result<Vec<InputFile<'a>>, PlanError> {
     if inputs.is_empty() {
         return Err(PlanError::Invalid("the job has no input path".to_owned()));
     }
     let recursive = config.get(&INPUT_RECURSIVE)?;
-    let mut found = Vec::new();
-    for input in inputs {
-        for status in matches(input, files)? {
-            add(status, recursive, files, &mut found)?;
+    let mut all = Vec::new();
+    for (index, (input, layout)) in inputs.iter().zip(layouts).enumerate() {
+        let mut found = Vec::new();
+        for path in paths(&input.path, files) {
+            for status in matches(path, files)? {
+                add(status, recursive, files, &mut found)?;
+            }
         }
+        all.extend(found.into_iter().map(|status| InputFile { status, index, layout }));
     }
-    Ok(found)
+    Ok(all)
+}
+
+/// Commas outside a glob's braces separate paths, unless the whole is the name of something.
+fn paths<'a>(list: &'a str, files: &FileSystems) -> Vec<&'a str> {
+    if !list.contains(',') || matches(list, files).is_ok() {
+        return vec![list];
+    }
+    let mut depth = 0u32;
+    let is_separator = |letter| {
+        depth = (depth + u32::from(letter == '{')).saturating_sub((letter == '}').into());
+        letter == ',' && depth == 0
+    };
+    let paths: Vec<_> = list.split(is_separator).map(str::trim).filter(|path| !path.is_empty()).collect();
+    if paths.is_empty() { vec![list] } else { paths }
 }
 
 fn matches(input: &str, files: &FileSystems) -> Result<Vec<FileStatus>, PlanError> {
@@ -41,7 +75,8 @@ fn add(
     found: &mut Vec<FileStatus>,
 ) -> Result<(), PlanError> {
     if !status.is_dir {
-        found.push(status);
+        let indexed = status.path.name().strip_suffix(LZO_INDEX_SUFFIX);
+        found.extend((indexed.and_then(Codec::of_file) != Some(Codec::Lzop)).then_some(status));
         return Ok(());
     }
     for entry in files.of(&status.path)?.list(&status.path)?.into_iter().filter(|entry| !is_hidden(entry)) {

@@ -1,6 +1,8 @@
 //! Turns a request for a job into its splits and reducers. This runs in the submitting client.
 
+mod edges;
 mod listing;
+mod packing;
 pub mod sample;
 mod splits;
 
@@ -9,14 +11,18 @@ use heddle_fs::{FileSystems, FsError, FsPath};
 use heddle_yarn::shuffle::MOST_REDUCERS;
 use serde::{Deserialize, Serialize};
 
-pub use self::splits::Split;
+pub use self::splits::{Piece, Split};
+use crate::input::Layout;
 use crate::task::error::guard;
-use crate::{Input, Job, JobKind, TaskError, settings};
+use crate::task::part::OutputSpec;
+use crate::{Codec, Input, Job, JobKind, OutputFormat, TaskError, settings};
 
 /// Less input than this is not worth another task, even if a core is idle.
 const SMALLEST_SHARE: u64 = 4 << 20;
 const LARGEST_REDUCER_SHARE: u64 = 1 << 30;
 const MOST_MAPS: u64 = 1_000_000;
+/// The limit while the submitter reads input. No task takes a longer one either.
+const LONGEST_RECORD: usize = 256 << 20;
 
 /// A job as its driver asks for it.
 #[derive(Clone, Debug)]
@@ -25,10 +31,35 @@ pub struct JobRequest {
     pub name: String,
     /// The job's value, encoded.
     pub parameters: Vec<u8>,
-    /// Files, folders and globs, as the user typed them.
-    pub inputs: Vec<String>,
+    pub inputs: Vec<JobInput>,
     pub output: Option<String>,
+    /// `None` leaves it to the settings.
+    pub output_format: Option<OutputFormat>,
     pub reducers: Option<u32>,
+    pub conventions: Conventions,
+}
+
+#[derive(Clone, Debug)]
+pub struct JobInput {
+    /// Files, folders and globs, as the user typed them.
+    pub path: String,
+    /// `None` takes the job's own.
+    pub format: Option<Input>,
+}
+
+impl From<String> for JobInput {
+    fn from(path: String) -> Self {
+        Self { path, format: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Conventions {
+    /// Splits and reducers suit the cluster, small files share maps, and parts are named `part-r-00000`.
+    Native,
+    /// As in Hadoop Streaming: `mapreduce.job.maps` sizes the splits, each of one file, there is one
+    /// reducer by default, and parts are named `part-00000`.
+    Streaming,
 }
 
 impl JobRequest {
@@ -39,7 +70,15 @@ impl JobRequest {
             PlanError::Invalid(format!("cannot encode the parameters of {type_name}: {error}"))
         })?;
         let name = type_name.split('<').next().and_then(|path| path.rsplit("::").next()).unwrap_or(type_name);
-        Ok(Self { name: name.to_owned(), parameters, inputs: Vec::new(), output: None, reducers: None })
+        Ok(Self {
+            name: name.to_owned(),
+            parameters,
+            inputs: Vec::new(),
+            output: None,
+            output_format: None,
+            reducers: None,
+            conventions: Conventions::Native,
+        })
     }
 }
 
@@ -60,7 +99,11 @@ pub struct JobSpec {
     pub reducers: u32,
     pub output: Option<FsPath>,
     pub(crate) parameters: Vec<u8>,
-    pub(crate) input: Input,
+    pub(crate) conventions: Conventions,
+    /// For each of the job's inputs.
+    pub(crate) layouts: Vec<Layout>,
+    pub(crate) parts: OutputSpec,
+    pub(crate) shuffle_codec: Option<Codec>,
     /// Under total order, the first key of each reducer but the first.
     pub(crate) boundaries: Vec<Vec<u8>>,
 }
@@ -101,12 +144,15 @@ pub fn plan(
     room: Room,
 ) -> Result<JobPlan, PlanError> {
     let room = Room { cores: room.cores.max(1), ..room };
-    let input = checked_input(guard(None, |_| (kind.input)(&request.parameters))?, config)?;
-    let splits = match input {
-        Input::Numbers { count, maps } => splits::of_numbers(count, maps)?,
-        _ => splits::of_files(listing::list(&request.inputs, config, files)?, &input, config, files, room)?,
+    let layouts = layouts(kind, &request, config)?;
+    let (splits, weight) = match layouts[..] {
+        [Layout::Numbers { count, maps }, ..] => (splits::of_numbers(count, maps)?, 0),
+        _ => {
+            let inputs = listing::list(&request.inputs, &layouts, config, files)?;
+            let splits = splits::of_files(&inputs, request.conventions, config, files, room)?;
+            (splits, inputs.iter().map(packing::weight).sum())
+        }
     };
-    let input_bytes = splits.iter().filter(|split| split.file.is_some()).map(|split| split.length).sum();
     let reducers = match request.reducers.or(config.get(&settings::REDUCERS)?) {
         Some(reducers) if reducers > MOST_REDUCERS => {
             return Err(PlanError::Invalid(format!(
@@ -114,36 +160,37 @@ pub fn plan(
             )));
         }
         Some(reducers) => reducers,
-        None => reducers_for(input_bytes, room),
+        None if request.conventions == Conventions::Streaming => 1,
+        None => reducers_for(weight, room),
     };
+    let is_shuffle_compressed = config.get(&settings::MAP_OUTPUT_COMPRESS)?;
     let mut spec = JobSpec {
         name: request.name,
         kind: kind.name().to_owned(),
         reducers,
         output: request.output.map(|output| files.resolve(&output)).transpose()?,
         parameters: request.parameters,
-        input,
+        conventions: request.conventions,
+        layouts,
+        parts: OutputSpec::new(request.output_format, config)?,
+        shuffle_codec: is_shuffle_compressed.then(|| config.get(&settings::MAP_OUTPUT_CODEC)).transpose()?,
         boundaries: Vec::new(),
     };
     spec.boundaries = sample::boundaries(kind, &spec, &splits, config, files)?;
     Ok(JobPlan { spec, splits })
 }
 
-fn checked_input(input: Input, config: &Config) -> Result<Input, PlanError> {
-    match input {
-        Input::Lines => {
-            // Unlike other settings, this one is not trimmed: a delimiter is often white space.
-            let delimiter = config
-                .iter()
-                .find(|&(key, value)| key == settings::RECORD_DELIMITER.key && !value.is_empty());
-            Ok(delimiter.map_or(Input::Lines, |(_, delimiter)| Input::Delimited(delimiter.into())))
-        }
-        Input::Fixed(0) => Err(PlanError::Invalid("the job's record length is 0".to_owned())),
-        Input::Delimited(delimiter) if delimiter.is_empty() => {
-            Err(PlanError::Invalid("the job's record delimiter is empty".to_owned()))
-        }
-        input => Ok(input),
-    }
+fn layouts(kind: &JobKind, request: &JobRequest, config: &Config) -> Result<Vec<Layout>, PlanError> {
+    let own = match guard(&[], |_| (kind.input)(&request.parameters))? {
+        Input::Lines => Input::from_config(config)?,
+        numbers @ Input::Numbers { .. } => return Ok(vec![Layout::new(numbers, config)?]),
+        own => own,
+    };
+    let layout = |input: &JobInput| match input.format.as_ref().unwrap_or(&own) {
+        Input::Numbers { .. } => Err(PlanError::Invalid(format!("{} is a path, not numbers", input.path))),
+        format => Layout::new(format.clone(), config),
+    };
+    request.inputs.iter().map(layout).collect()
 }
 
 /// Enough reducers to keep every core busy, in whole waves.

@@ -3,12 +3,13 @@
 use heddle_common::Config;
 use heddle_fs::FileSystems;
 
+use super::LONGEST_RECORD;
 use crate::api::datum::encoded;
 use crate::api::job::group_of;
-use crate::input::{Codec, Reader, is_splittable};
+use crate::input::{Layout, Reader};
 use crate::kind::decode_job;
 use crate::task::error::{CurrentRecord, Fault, guard};
-use crate::{Emit, Input, Job, JobKind, JobSpec, Split, TaskContext, TaskError, TaskKind};
+use crate::{Emit, Job, JobKind, JobSpec, Piece, Split, TaskContext, TaskError, TaskKind};
 
 const PIECES_PER_REDUCER: u64 = 16;
 const MOST_PIECES: u64 = 4096;
@@ -17,7 +18,6 @@ const RECORDS_PER_PIECE: usize = 128;
 const KEYS_PER_PIECE: usize = 128;
 /// Any prefix of a key can be a boundary. Keys that share more than this go to one reducer.
 const LONGEST_BOUNDARY: usize = 1024;
-const LONGEST_RECORD: usize = 256 << 20;
 
 pub struct Sampler<'a> {
     spec: &'a JobSpec,
@@ -56,9 +56,9 @@ pub fn boundaries(
     let mut sampler = Sampler { spec, config, files, records: 0, input_buffer: Vec::new(), keys };
     // Each key has the number of emitted keys that it stands for.
     let mut weighted = Vec::new();
-    for (piece, count) in pieces(spec, splits)? {
+    for (piece, count) in samples(spec, splits) {
         (sampler.records, sampler.keys.room) = (count * RECORDS_PER_PIECE, count * KEYS_PER_PIECE);
-        guard(piece.file.as_ref(), |current| sample(&mut sampler, &piece, current))?;
+        guard(std::slice::from_ref(&piece), |current| sample(&mut sampler, &piece, current))?;
         let weight = std::mem::take(&mut sampler.keys.emitted) as f64 / sampler.keys.kept.len() as f64;
         weighted.extend(sampler.keys.kept.drain(..).map(|key| (key, weight)));
     }
@@ -76,49 +76,58 @@ pub fn boundaries(
 
 /// The parts of the input to sample, each with the number of pieces that it counts for. That is more than
 /// one where a file can be read only from its start.
-fn pieces(spec: &JobSpec, splits: &[Split]) -> Result<Vec<(Split, usize)>, Fault> {
-    let total: u64 = splits.iter().map(|split| split.length).sum();
+fn samples(spec: &JobSpec, splits: &[Split]) -> Vec<(Piece, usize)> {
+    let pieces = || splits.iter().flat_map(|split| &split.pieces);
     let count = (u64::from(spec.reducers) * PIECES_PER_REDUCER).clamp(64, MOST_PIECES);
-    let stride = total.div_ceil(count).max(1);
-    let piece_length = match spec.input {
-        Input::Fixed(len) => PIECE_BYTES.max(len as u64),
-        _ => PIECE_BYTES,
-    };
-    let (mut pieces, mut passed) = (Vec::new(), 0u64);
-    for split in splits {
-        let offsets = (passed.next_multiple_of(stride) - passed..split.length).step_by(stride as usize);
-        passed += split.length;
-        if split.file.as_ref().map_or(Ok(Codec::None), Codec::of)? == Codec::None
-            && is_splittable(&spec.input)
-        {
-            let piece = |offset| {
-                let length = piece_length.min(stride).min(split.length - offset);
-                (Split::anywhere(split.file.clone(), split.start + offset, length), 1)
+    let stride = pieces().map(|piece| piece.length).sum::<u64>().div_ceil(count).max(1);
+    let (mut samples, mut passed) = (Vec::new(), 0u64);
+    for piece in pieces() {
+        let offsets = (passed.next_multiple_of(stride) - passed..piece.length).step_by(stride as usize);
+        passed += piece.length;
+        let layout = &spec.layouts[piece.input];
+        let longest = match *layout {
+            Layout::Fixed(len) => PIECE_BYTES.max(len as u64),
+            // Its markers are far apart.
+            Layout::Sequence { .. } => stride,
+            _ => PIECE_BYTES,
+        };
+        let is_plain = piece.file.as_ref().is_none_or(|file| layout.codec_of(file).is_none());
+        if is_plain && layout.can_enter(None) && !layout.is_cut_by_lines() {
+            let sample = |offset| {
+                let length = longest.min(stride).min(piece.length - offset);
+                (Piece { start: piece.start + offset, length, ..piece.clone() }, 1)
             };
-            pieces.extend(offsets.map(piece));
+            samples.extend(offsets.map(sample));
         } else if let count @ 1.. = offsets.count() {
-            pieces.push((split.clone(), count));
+            samples.push((piece.clone(), count));
         }
     }
-    Ok(pieces)
+    samples
 }
 
 pub fn sample_split<J: Job>(
     sampler: &mut Sampler,
-    piece: &Split,
+    piece: &Piece,
     current: &CurrentRecord,
 ) -> Result<(), Fault> {
     let Sampler { spec, config, files, .. } = *sampler;
     let mut job = decode_job::<J>(&spec.parameters)?;
-    let context =
-        TaskContext { kind: TaskKind::Map, index: 0, reducers: spec.reducers, config, file_systems: files };
+    let context = TaskContext {
+        kind: TaskKind::Map,
+        index: 0,
+        reducers: spec.reducers,
+        pieces: std::slice::from_ref(piece),
+        config,
+        file_systems: files,
+    };
     job.set_up(&context).map_err(Fault::job)?;
-    let mut reader = Reader::open(files, &spec.input, piece, &mut sampler.input_buffer, LONGEST_RECORD)?;
+    let mut reader =
+        Reader::open(files, &spec.layouts[piece.input], piece, &mut sampler.input_buffer, LONGEST_RECORD)?;
     for _ in 0..sampler.records {
         let Some(record) = reader.next()? else { break };
-        current.set(Some(record.offset()));
+        current.offset.set(Some(record.offset()));
         job.map(record, &mut sampler.keys).map_err(Fault::job)?;
-        current.set(None);
+        current.offset.set(None);
     }
     job.finish_map(&mut sampler.keys).map_err(Fault::job)
 }

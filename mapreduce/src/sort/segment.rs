@@ -2,12 +2,13 @@
 //!
 //! Pairs in key order, each as the key's and the value's length (LEB128), the key and the value.
 //! Then a trailer: the longest pair's length (u32), the format's version (u8) and the CRC32C of
-//! everything before it (u32), all big-endian.
+//! everything before it (u32), all big-endian. With a codec, a segment that has pairs is compressed whole.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Seek, Write};
 
 use crc_fast::{CrcAlgorithm, Digest};
+use heddle_formats::{Codec, Encoder};
 use heddle_yarn::shuffle::IndexEntry;
 
 use super::WRITE_CHUNK;
@@ -16,7 +17,7 @@ use crate::Job;
 use crate::api::datum::{Sink, decoded, encoded};
 
 const VERSION: u8 = 1;
-const TRAILER: usize = 9;
+pub const TRAILER: usize = 9;
 const CRC: usize = 4;
 pub const LONGEST_HEADER: usize = 10;
 
@@ -108,6 +109,9 @@ pub fn check(segment: &[u8], mut passed: impl FnMut(usize)) -> io::Result<Conten
 /// Writes segments one after another to a file.
 pub struct SegmentWriter {
     file: File,
+    codec: Option<Codec>,
+    /// Takes the current segment on its way to the file.
+    encoder: Option<Encoder<BufWriter<File>>>,
     buffer: Vec<u8>,
     /// The offset of the buffer in the file.
     flushed: u64,
@@ -120,8 +124,22 @@ pub struct SegmentWriter {
 
 impl SegmentWriter {
     pub fn new(file: File) -> Self {
+        Self::compressing(file, None)
+    }
+
+    pub fn compressing(file: File, codec: Option<Codec>) -> Self {
         let crc = Digest::new(CrcAlgorithm::Crc32Iscsi);
-        Self { file, buffer: Vec::new(), flushed: 0, summed: 0, crc, longest_pair: 0, pairs_written: 0 }
+        Self {
+            file,
+            codec,
+            encoder: None,
+            buffer: Vec::new(),
+            flushed: 0,
+            summed: 0,
+            crc,
+            longest_pair: 0,
+            pairs_written: 0,
+        }
     }
 
     /// Writes sorted pairs as one segment, with equal keys combined if the job has a combiner.
@@ -129,6 +147,11 @@ impl SegmentWriter {
         let offset = self.position();
         let mut scratch = Vec::new();
         let mut next = pairs.next();
+        if let Some(codec) = self.codec.filter(|_| next.is_some()) {
+            self.flush(self.buffer.len())?;
+            self.encoder =
+                Some(codec.encoder(BufWriter::with_capacity(WRITE_CHUNK, self.file.try_clone()?))?);
+        }
         while let Some(first) = next {
             let start = self.buffer.len();
             let mut total: Option<J::Value<'a>> = None;
@@ -159,13 +182,24 @@ impl SegmentWriter {
         self.buffer.extend((self.crc.finalize_reset() as u32).to_be_bytes());
         self.summed = self.buffer.len();
         self.flush_chunks()?;
+        if let Some(mut encoder) = self.encoder.take() {
+            encoder.write_all(&self.buffer)?;
+            self.buffer.clear();
+            (self.summed, self.flushed) = (0, encoder.finish()?.stream_position()?);
+        }
         Ok(IndexEntry { offset, raw_length, stored_length: self.position() - offset })
     }
 
     fn flush_chunks(&mut self) -> io::Result<()> {
-        let len = self.buffer.len() - self.buffer.len() % WRITE_CHUNK;
+        self.flush(self.buffer.len() - self.buffer.len() % WRITE_CHUNK)
+    }
+
+    fn flush(&mut self, len: usize) -> io::Result<()> {
         self.crc.update(&self.buffer[self.summed..]);
-        self.file.write_all(&self.buffer[..len])?;
+        match &mut self.encoder {
+            Some(encoder) => encoder.write_all(&self.buffer[..len])?,
+            None => self.file.write_all(&self.buffer[..len])?,
+        }
         self.buffer.drain(..len);
         self.flushed += len as u64;
         self.summed = self.buffer.len();

@@ -22,7 +22,7 @@ use crate::sort::merge::Merge;
 use crate::sort::partition::{self, Ranges};
 use crate::sort::runs::{Run, Runs};
 use crate::sort::segment::SegmentWriter;
-use crate::{Counters, Emit, Job, Split};
+use crate::{Counters, Emit, Job};
 
 pub struct Collector<'a, J> {
     sorter: Sorter<'a, J>,
@@ -54,12 +54,7 @@ struct Spills {
 }
 
 impl<'a, J: Job> Collector<'a, J> {
-    pub fn new(
-        task: Task<'a>,
-        working: &'a mut Arena,
-        cache: &'a mut Arena,
-        split: &Split,
-    ) -> Result<Self, Fault> {
+    pub fn new(task: Task<'a>, working: &'a mut Arena, cache: &'a mut Arena) -> Result<Self, Fault> {
         let spec = &task.container.spec;
         let cache_memory = if in_place_combiner::<J>().is_some() { &mut cache[..] } else { &mut [] };
         let sorter = Sorter {
@@ -67,7 +62,7 @@ impl<'a, J: Job> Collector<'a, J> {
             job: decode_job(&spec.parameters)?,
             ranges: Ranges::new(&spec.boundaries),
             reducers: spec.reducers,
-            cache: CombineCache::new(cache_memory, split.length),
+            cache: CombineCache::new(cache_memory, task.pieces.iter().map(|piece| piece.length).sum()),
             buffer: SortBuffer::new(working),
             longest_pair: task.container.budget.longest_record,
             spills: None,
@@ -206,7 +201,8 @@ impl<J: Job> Sorter<'_, J> {
         // An application's folder that the node has cleaned up must stay gone.
         fs::metadata(self.task.local_dir())?;
         fs::create_dir_all(&dir)?;
-        let mut writer = SegmentWriter::new(File::create_new(dir.join(shuffle::DATA_FILE))?);
+        let file = File::create_new(dir.join(shuffle::DATA_FILE))?;
+        let mut writer = SegmentWriter::compressing(file, self.task.container.spec.shuffle_codec);
         if self.spills.is_some() {
             self.spill()?;
         }

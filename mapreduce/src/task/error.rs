@@ -6,9 +6,10 @@ use std::sync::Once;
 use std::{fmt, io};
 
 use heddle_common::{ConfigError, describe};
-use heddle_fs::{FsError, FsPath};
+use heddle_fs::FsError;
 
 use super::LinkError;
+use crate::Piece;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -84,17 +85,22 @@ impl fmt::Display for TaskError {
 
 impl std::error::Error for TaskError {}
 
-/// The offset of the record that the job's `map` is working on, if it is.
-pub type CurrentRecord = Cell<Option<u64>>;
+/// The record that the job's `map` is working on.
+#[derive(Default)]
+pub struct CurrentRecord {
+    pub piece: Cell<usize>,
+    /// `None` between records.
+    pub offset: Cell<Option<u64>>,
+}
 
 thread_local! {
     static GUARDED: Cell<bool> = const { Cell::new(false) };
     static LAST_PANIC: Cell<Option<String>> = const { Cell::new(None) };
 }
 
-/// Runs work that calls the job's code on records of `file`. A panic becomes an error and prints nothing.
+/// Runs work that calls the job's code on records of `pieces`. A panic becomes an error and prints nothing.
 pub fn guard<T>(
-    file: Option<&FsPath>,
+    pieces: &[Piece],
     work: impl FnOnce(&CurrentRecord) -> Result<T, Fault>,
 ) -> Result<T, TaskError> {
     static HOOK: Once = Once::new();
@@ -105,7 +111,7 @@ pub fn guard<T>(
     GUARDED.set(was_guarded);
     let panicked = |_| Err(Fault::Panic(LAST_PANIC.take().unwrap_or_else(|| "an unknown place".to_owned())));
     outcome.unwrap_or_else(panicked).map_err(|fault| {
-        let record = current.get().map(|offset| match file {
+        let record = current.offset.get().map(|offset| match &pieces[current.piece.get()].file {
             Some(file) => format!("{file} at offset {offset}"),
             None => format!("record {offset}"),
         });

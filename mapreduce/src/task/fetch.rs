@@ -1,7 +1,7 @@
 //! Fetches a reducer's segment of every map's output.
 
 use std::collections::BTreeMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
@@ -31,7 +31,7 @@ pub fn fetch_all<J: Job>(task: Task, maps: u32, inbox: &mut Inbox<J>) -> Result<
         let events = task.link.map_outputs(seen).map_err(Fault::Link)?;
         seen += events.len();
         for (server, attempts) in fetcher.wanted_by_server(events) {
-            fetcher.fetch_from(&server, &attempts)?;
+            fetcher.fetch_from(server.as_ref(), &attempts)?;
         }
     }
     fetcher.counters.add_framework(SHUFFLED_MAPS, maps.into());
@@ -52,7 +52,7 @@ impl<J: Job> Fetcher<'_, '_, J> {
         self.fetched.get(attempt.task.index as usize) == Some(&false)
     }
 
-    fn wanted_by_server(&self, events: Vec<MapOutputEvent>) -> BTreeMap<Address, Vec<TaskAttemptId>> {
+    fn wanted_by_server(&self, events: Vec<MapOutputEvent>) -> BTreeMap<Option<Address>, Vec<TaskAttemptId>> {
         let latest: BTreeMap<_, _> =
             events.into_iter().map(|event| (event.attempt.task.index, event)).collect();
         let mut by_server = BTreeMap::<_, Vec<_>>::new();
@@ -63,7 +63,7 @@ impl<J: Job> Fetcher<'_, '_, J> {
     }
 
     /// Fetches what it can, and reports the rest to the master.
-    fn fetch_from(&mut self, server: &Address, attempts: &[TaskAttemptId]) -> Result<(), Fault> {
+    fn fetch_from(&mut self, server: Option<&Address>, attempts: &[TaskAttemptId]) -> Result<(), Fault> {
         let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_secs(1));
         let mut wanted = attempts.to_vec();
         for round in 0..TRIES {
@@ -77,7 +77,8 @@ impl<J: Job> Fetcher<'_, '_, J> {
                     Err(Undelivered::Inbox(error)) => return self.task.on_local_disk(Err(error)),
                     Err(Undelivered::Source(error)) => error,
                 };
-                eprintln!("cannot fetch the output of {} from {server}: {}", batch[0], describe(&error));
+                let place = server.map_or_else(|| "this container".to_owned(), Address::to_string);
+                eprintln!("cannot fetch the output of {} from {place}: {}", batch[0], describe(&error));
                 self.counters.add_framework(FAILED_SHUFFLES, 1);
                 if is_unreachable(&error) {
                     break;
@@ -92,7 +93,10 @@ impl<J: Job> Fetcher<'_, '_, J> {
         Ok(())
     }
 
-    fn fetch(&mut self, server: &Address, attempts: &[TaskAttemptId]) -> Result<(), Undelivered> {
+    fn fetch(&mut self, server: Option<&Address>, attempts: &[TaskAttemptId]) -> Result<(), Undelivered> {
+        let Some(server) = server else {
+            return attempts.iter().try_for_each(|&attempt| self.open_own(attempt));
+        };
         let environment = &self.task.container.environment;
         let (maps, reduce) =
             (attempts.iter().map(ToString::to_string).collect(), self.task.attempt.task.index);
@@ -102,6 +106,15 @@ impl<J: Job> Fetcher<'_, '_, J> {
             Some(Ok(stream)) => self.take_files(&stream, server, &request, attempts),
             _ => self.download(server, &request, attempts),
         }
+    }
+
+    fn open_own(&mut self, attempt: TaskAttemptId) -> Result<(), Undelivered> {
+        let dir = Task { attempt, ..self.task }.local_dir().join(shuffle::output_dir(&attempt.to_string()));
+        let entry =
+            IndexEntry::find(&fs::read(dir.join(shuffle::INDEX_FILE))?, self.task.attempt.task.index)?;
+        self.inbox.add_file(&File::open(dir.join(shuffle::DATA_FILE))?, entry)?;
+        self.note_fetched(attempt, entry.stored_length);
+        Ok(())
     }
 
     fn take_files(
@@ -141,9 +154,9 @@ impl<J: Job> Fetcher<'_, '_, J> {
         }
         request.check_reply(&head, &self.task.container.environment.shuffle_secret)?;
         for &attempt in attempts {
-            let len = read_header(&mut reply, request, attempt)?.stored_length;
-            self.inbox.add_stream(&mut reply, len)?;
-            self.note_fetched(attempt, len);
+            let SegmentHeader { stored_length, raw_length, .. } = read_header(&mut reply, request, attempt)?;
+            self.inbox.add_stream(&mut reply, raw_length, stored_length)?;
+            self.note_fetched(attempt, stored_length);
         }
         Ok(())
     }

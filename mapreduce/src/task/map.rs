@@ -4,7 +4,8 @@ use heddle_fs::FsPath;
 
 use super::collector::Collector;
 use super::error::Fault;
-use super::{Buffers, PROGRESS_INTERVAL, Task};
+use super::part::Folder;
+use super::{Buffers, Container, PROGRESS_INTERVAL, Task};
 use crate::counters::{BYTES_READ, FILE_INPUT, MAP_INPUT_RECORDS, MAP_OUTPUT_RECORDS};
 use crate::input::Reader;
 use crate::{Counters, Emit, Job, Output, Split, liveness};
@@ -23,21 +24,40 @@ pub fn run<J: Job>(
     split: &Split,
     output_dir: Option<&FsPath>,
 ) -> Result<Counters, Fault> {
-    let container = task.container;
     let mut job = task.set_up_job::<J>()?;
-    let longest_record = container.budget.longest_record;
-    let reader =
-        Reader::open(&container.files, &container.spec.input, split, &mut buffers.input, longest_record)?;
-    let (records, mut counters) = if container.spec.reducers == 0 {
-        let mut out = Unsorted(Output::create(&container.files, output_dir, task.attempt.task)?);
-        (map_records(task, &mut job, reader, &mut out, 1.0)?, out.0.close(MAP_OUTPUT_RECORDS)?)
+    let Buffers { working, cache, input } = buffers;
+    let (records, mut counters) = if task.container.spec.reducers == 0 {
+        let mut out = Unsorted(Output::create(Folder::new(task, output_dir)?));
+        (map_pieces(task, &mut job, input, &mut out, 1.0)?, out.0.close(MAP_OUTPUT_RECORDS)?)
     } else {
-        let mut out = Collector::<J>::new(task, &mut buffers.working, &mut buffers.cache, split)?;
-        (map_records(task, &mut job, reader, &mut out, READ_SHARE)?, out.finish()?)
+        let mut out = Collector::<J>::new(task, working, cache)?;
+        (map_pieces(task, &mut job, input, &mut out, READ_SHARE)?, out.finish()?)
     };
     counters.add_framework(MAP_INPUT_RECORDS, records);
-    counters.add(FILE_INPUT, BYTES_READ, split.file.as_ref().map_or(0, |_| split.length as i64));
+    counters.add(FILE_INPUT, BYTES_READ, split.bytes() as i64);
     Ok(counters)
+}
+
+fn map_pieces<J: Job>(
+    task: Task,
+    job: &mut J,
+    buffer: &mut Vec<u8>,
+    out: &mut impl Destination<J>,
+    share: f32,
+) -> Result<u64, Fault> {
+    let Container { files, spec, budget, .. } = task.container;
+    let mut records = 0;
+    for (index, piece) in task.pieces.iter().enumerate() {
+        task.current.piece.set(index);
+        let reader = Reader::open(files, &spec.layouts[piece.input], piece, buffer, budget.longest_record)?;
+        let report =
+            |read: f32| task.link.set_progress(share * (index as f32 + read) / task.pieces.len() as f32);
+        records += map_records(task, job, reader, out, &report)?;
+    }
+    job.finish_map(out).map_err(Fault::job)?;
+    out.check()?;
+    task.link.set_progress(share);
+    Ok(records)
 }
 
 #[inline(never)]
@@ -46,23 +66,20 @@ fn map_records<J: Job>(
     job: &mut J,
     mut reader: Reader,
     out: &mut impl Destination<J>,
-    share: f32,
+    report: &dyn Fn(f32),
 ) -> Result<u64, Fault> {
     let mut records = 0;
     while let Some(record) = reader.next()? {
-        task.current.set(Some(record.offset()));
+        task.current.offset.set(Some(record.offset()));
         job.map(record, out).map_err(Fault::job)?;
         out.check()?;
-        task.current.set(None);
+        task.current.offset.set(None);
         liveness::mark();
         if records % PROGRESS_INTERVAL == 0 {
-            task.link.set_progress(share * reader.progress());
+            report(reader.progress());
         }
         records += 1;
     }
-    job.finish_map(out).map_err(Fault::job)?;
-    out.check()?;
-    task.link.set_progress(share);
     Ok(records)
 }
 

@@ -5,6 +5,7 @@ pub mod error;
 mod fetch;
 mod inbox;
 pub mod map;
+pub mod part;
 pub mod reduce;
 
 use std::path::{Path, PathBuf};
@@ -19,7 +20,7 @@ pub use self::error::TaskError;
 use self::error::{Context, CurrentRecord, Fault, guard};
 use crate::kind::decode_job;
 use crate::sort::memory::{Arena, Budget};
-use crate::{Counters, Job, JobId, JobKind, JobSpec, Split, TaskAttemptId, TaskContext};
+use crate::{Counters, Job, JobId, JobKind, JobSpec, Piece, Split, TaskAttemptId, TaskContext};
 
 /// How many records pass between reports of progress.
 const PROGRESS_INTERVAL: u64 = 4096;
@@ -44,7 +45,8 @@ pub trait TaskLink: Sync {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MapOutputEvent {
     pub attempt: TaskAttemptId,
-    pub shuffle: Address,
+    /// `None` if the map ran in the same container as the reducer, which then reads its files itself.
+    pub shuffle: Option<Address>,
 }
 
 /// What a container gives its tasks.
@@ -112,9 +114,7 @@ impl TaskRunner {
         link: &dyn TaskLink,
     ) -> Result<Counters, TaskError> {
         let run_map = self.kind.run_map;
-        self.run(attempt, split.file.as_ref(), link, |task, buffers| {
-            run_map(task, buffers, split, output_dir)
-        })
+        self.run(attempt, &split.pieces, link, |task, buffers| run_map(task, buffers, split, output_dir))
     }
 
     /// Reduces one partition of the output of `maps` maps into `output_dir`, which must exist.
@@ -126,20 +126,20 @@ impl TaskRunner {
         link: &dyn TaskLink,
     ) -> Result<Counters, TaskError> {
         let run_reduce = self.kind.run_reduce;
-        self.run(attempt, None, link, |task, buffers| run_reduce(task, buffers, maps, output_dir))
+        self.run(attempt, &[], link, |task, buffers| run_reduce(task, buffers, maps, output_dir))
     }
 
     fn run(
         &mut self,
         attempt: TaskAttemptId,
-        file: Option<&FsPath>,
+        pieces: &[Piece],
         link: &dyn TaskLink,
         work: impl FnOnce(Task, &mut Buffers) -> Result<Counters, Fault>,
     ) -> Result<Counters, TaskError> {
         let task = |current: &_| {
-            work(Task { container: &self.container, attempt, link, current }, &mut self.buffers)
+            work(Task { container: &self.container, attempt, pieces, link, current }, &mut self.buffers)
         };
-        let counters = guard(file, task)?;
+        let counters = guard(pieces, task)?;
         if counters.len() > MOST_COUNTERS {
             let problem =
                 format!("the task made {} counters, and the limit is {MOST_COUNTERS}", counters.len());
@@ -155,6 +155,8 @@ impl TaskRunner {
 pub struct Task<'a> {
     pub container: &'a Container,
     pub attempt: TaskAttemptId,
+    /// A reducer has none.
+    pub pieces: &'a [Piece],
     pub link: &'a dyn TaskLink,
     pub current: &'a CurrentRecord,
 }
@@ -167,6 +169,7 @@ impl<'a> Task<'a> {
             kind: task.kind,
             index: task.index,
             reducers: spec.reducers,
+            pieces: self.pieces,
             config,
             file_systems: files,
         };

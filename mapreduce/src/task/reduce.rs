@@ -4,6 +4,7 @@ use heddle_fs::FsPath;
 
 use super::error::Fault;
 use super::inbox::Inbox;
+use super::part::Folder;
 use super::{Buffers, PROGRESS_INTERVAL, Task, fetch};
 use crate::counters::{REDUCE_INPUT_GROUPS, REDUCE_INPUT_RECORDS, REDUCE_OUTPUT_RECORDS, SPILLED_RECORDS};
 use crate::{Counters, Job, Output, Values};
@@ -15,10 +16,11 @@ pub fn run<J: Job>(
     output_dir: Option<&FsPath>,
 ) -> Result<Counters, Fault> {
     let mut job = task.set_up_job::<J>()?;
-    let mut inbox = task.on_local_disk(Inbox::<J>::new(&mut buffers.working, task.local_dir()))?;
+    let codec = task.container.spec.shuffle_codec;
+    let mut inbox = task.on_local_disk(Inbox::<J>::new(&mut buffers.working, task.local_dir(), codec))?;
     let mut counters = fetch::fetch_all(task, maps, &mut inbox)?;
     let mut values = Values::<J>::new(task.on_local_disk(inbox.merge())?);
-    let mut out = Output::create(&task.container.files, output_dir, task.attempt.task)?;
+    let mut out = Output::create(Folder::new(task, output_dir)?);
     let mut groups = 0;
     while values.start_group() {
         job.reduce(values.key(), &mut values, &mut out).map_err(Fault::job)?;

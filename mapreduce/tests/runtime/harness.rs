@@ -78,7 +78,7 @@ impl Harness {
 
     pub fn plan<J: Job>(&self, job: &J) -> Result<JobPlan, PlanError> {
         let request = JobRequest {
-            inputs: self.inputs.clone(),
+            inputs: self.inputs.iter().cloned().map(Into::into).collect(),
             output: Some(self.path("out").display().to_string()),
             reducers: Some(self.reducers),
             ..JobRequest::new(job)?
@@ -107,10 +107,15 @@ impl Harness {
             let attempt = JOB.task(TaskKind::Reduce, index).attempt(0);
             counters.merge(&runner.run_reduce(attempt, maps as u32, output, &master)?);
         }
-        let (letter, parts) = if self.reducers == 0 { ('m', maps) } else { ('r', self.reducers as usize) };
-        let read = |index| fs::read(self.path(&format!("out/part-{letter}-{index:05}"))).unwrap();
+        let mut paths: Vec<_> =
+            fs::read_dir(self.path("out")).unwrap().map(|entry| entry.unwrap().path()).collect();
+        paths.sort();
         let rerun_maps = master.events.lock().unwrap().len() - maps;
-        Ok(Outcome { parts: (0..parts).map(read).collect(), counters, rerun_maps })
+        Ok(Outcome {
+            parts: paths.iter().map(|path| fs::read(path).unwrap()).collect(),
+            counters,
+            rerun_maps,
+        })
     }
 }
 
@@ -137,7 +142,7 @@ impl Master<'_> {
     fn run_map(&self, runner: &mut TaskRunner, attempt: TaskAttemptId) -> Result<Counters, TaskError> {
         let split = &self.plan.splits[attempt.task.index as usize];
         let counters = runner.run_map(attempt, split, self.plan.spec.output.as_ref(), self)?;
-        let shuffle = self.harness.server.address.clone();
+        let shuffle = Some(self.harness.server.address.clone());
         self.events.lock().unwrap().push(MapOutputEvent { attempt, shuffle });
         Ok(counters)
     }

@@ -1,22 +1,14 @@
 //! Listing, splitting and reading input.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use fastrand::Rng;
-use flate2::Compression;
-use flate2::write::GzEncoder;
-use heddle_mapreduce::Input;
+use heddle_mapreduce::{Codec, Input};
 
+use crate::formats::compressed;
 use crate::harness::{Harness, lines};
 use crate::jobs::{CAT, Identity, SORT};
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
 
 #[test]
 fn lines_are_those_that_hadoop_reads() {
@@ -88,13 +80,13 @@ fn fixed_records_ignore_where_splits_fall() {
 fn gzip_is_read_whole_and_damage_fails_the_task() {
     let mut harness = Harness::new(2);
     harness.set_split_size(5);
-    let members = [gzip(b"d\nc"), gzip(b"c\nb\na\n")].concat();
+    let members = [compressed(Codec::Gzip, "d\nc"), compressed(Codec::Gzip, "c\nb\na\n")].concat();
     fs::write(harness.path("in/data.GZ"), &members).unwrap();
     assert_eq!(harness.run(&SORT).unwrap().parts, [&b"a\nb\n"[..], b"cc\nd\n"]);
 
     fs::write(harness.path("in/data.GZ"), &members[..members.len() - 9]).unwrap();
     let error = harness.run(&CAT).unwrap_err();
-    assert!(error.to_string().contains("data.GZ is not valid gzip"), "{error}");
+    assert!(error.to_string().contains("data.GZ as gzip"), "{error}");
 }
 
 #[test]
@@ -102,14 +94,11 @@ fn unusable_input_is_refused_by_name() {
     let mut harness = Harness::with_input(1, "top\n");
     fs::create_dir(harness.path("in/inner")).unwrap();
     fs::write(harness.path("in/inner/data"), "inner\n").unwrap();
-    for name in ["_meta", "rows.bz2"] {
-        fs::write(harness.path(name), "").unwrap();
-    }
+    fs::write(harness.path("_meta"), "").unwrap();
     for (input, message) in [
         ("absent", "Input path does not exist: file:/"),
         ("in/*.txt", "in/*.txt matches 0 files"),
         ("_meta", "_meta is hidden"),
-        ("rows.bz2", "rows.bz2: .bz2 compression is not supported"),
         ("in", "in/inner is a folder within a folder"),
     ] {
         harness.inputs = vec![harness.path(input).display().to_string()];

@@ -1,6 +1,7 @@
 //! The built-in jobs. They use only what any job's author can, and take Hadoop's examples' arguments.
 
 mod grep;
+mod lzoindex;
 mod pi;
 mod sleep;
 mod sort;
@@ -12,13 +13,6 @@ mod wordcount;
 use std::str::FromStr;
 
 use heddle_job::{Driver, Error, Program, Result};
-
-pub mod settings {
-    heddle_common::settings! {
-        /// The number of maps, and so of files, with which `teragen` writes its rows.
-        pub MAPS: u32 = "mapreduce.job.maps", "2";
-    }
-}
 
 pub struct BuiltIn {
     pub name: &'static str,
@@ -35,6 +29,11 @@ pub const BUILT_INS: &[BuiltIn] = &[
     BuiltIn { name: "teravalidate", summary: "Check the output of terasort", driver: teravalidate::driver },
     BuiltIn { name: "pi", summary: "Estimate pi by a quasi-Monte Carlo method", driver: pi::driver },
     BuiltIn { name: "sleep", summary: "Run tasks that only wait", driver: sleep::driver },
+    BuiltIn {
+        name: "lzoindex",
+        summary: "Index .lzo files, so that they can be split",
+        driver: lzoindex::driver,
+    },
 ];
 
 /// The code of every built-in job.

@@ -79,7 +79,7 @@ fn row(random: u128, number: u64) -> [u8; ROW_BYTES] {
 
 pub fn driver(cluster: &Cluster, args: &[String]) -> Result<()> {
     let [rows, output] = args else { return Err(Error::usage("teragen ROWS[k|m|b|t] OUT")) };
-    let maps = cluster.config().get(&super::settings::MAPS)?;
+    let maps = cluster.config().get(&heddle_job::settings::MAPS)?;
     let job = TeraGen { rows: parse_rows(rows)?, maps, random: None, checksum: 0 };
     cluster.job(job).output(output).reducers(0).run().map(drop)
 }

@@ -40,6 +40,10 @@ impl Job for TeraValidate {
 
     fn map(&mut self, row: Record, out: &mut impl Emit<Self>) -> TaskResult {
         let key: Key = row[..KEY_BYTES].try_into()?;
+        // Small files share a map.
+        if row.offset() == 0 {
+            self.finish_map(out)?;
+        }
         let split = self.split.get_or_insert_with(|| {
             let file = row.file().rsplit('/').next().unwrap_or_default().to_owned();
             SplitSoFar { file, offset: row.offset(), first: key, last: key, checksum: 0 }
