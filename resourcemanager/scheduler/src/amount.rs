@@ -58,6 +58,16 @@ pub fn whole_or_more(parts: [f64; 2]) -> Resource {
     whole(parts.map(|part| (part - 1e-6).ceil()))
 }
 
+/// An amount or a limit for a message, without the parts that are unlimited.
+pub fn in_words(Resource { memory_mb, vcores }: Resource) -> String {
+    let vcores_in_words = format!("{vcores} vcore{}", if vcores == 1 { "" } else { "s" });
+    match (memory_mb < Resource::MAX.memory_mb, vcores < Resource::MAX.vcores) {
+        (_, false) => format!("{memory_mb} MB"),
+        (false, true) => vcores_in_words,
+        (true, true) => format!("{memory_mb} MB and {vcores_in_words}"),
+    }
+}
+
 /// `part / whole`, or 0 of nothing.
 pub fn ratio(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }

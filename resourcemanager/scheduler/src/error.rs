@@ -4,6 +4,8 @@ use heddle_common::ConfigError;
 use heddle_common::ids::ApplicationId;
 use heddle_yarn::Resource;
 
+use crate::amount::in_words;
+
 /// Why a configuration cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -38,7 +40,7 @@ pub enum Refusal {
     #[error("{holder} already has {limit} applications, which is its limit; wait, or raise {setting}")]
     TooManyApplications { holder: String, limit: usize, setting: String },
     /// Stock clients expect an `InvalidResourceRequestException` for this one and the next.
-    #[error("a container of {asked} can never be granted: {limit}; ask for less, or raise {setting}")]
+    #[error("a container of {} can never be granted: {limit}; ask for less, or raise {setting}", in_words(*.asked))]
     TooLarge { asked: Resource, limit: String, setting: String },
     #[error("an attempt may have at most {limit} {what}")]
     TooManyAsks { what: &'static str, limit: usize },

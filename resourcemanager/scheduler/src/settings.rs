@@ -126,7 +126,7 @@ heddle_common::settings! {
     pub CAPACITY_PREEMPTION_INTERVAL: Millis = "yarn.resourcemanager.monitor.capacity.preemption.monitoring_interval", "3000";
     /// The time from a container's warning to its kill.
     pub CAPACITY_KILL_WAIT: Millis = "yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill", "15000";
-    /// The fraction of the cluster that may be under warning at once.
+    /// The most excess that counts in one look, as a fraction of the cluster.
     pub CAPACITY_PREEMPTION_PER_ROUND: f64 = "yarn.resourcemanager.monitor.capacity.preemption.total_preemption_per_round", "0.1";
     /// A queue that exceeds its guarantee by no more than this fraction is left alone.
     pub CAPACITY_IGNORED_EXCESS: f64 = "yarn.resourcemanager.monitor.capacity.preemption.max_ignored_over_capacity", "0.1";

@@ -213,7 +213,7 @@ impl Engine {
             let mut shapes = attempt.demand.asks.keys();
             shapes.try_for_each(|shape| self.check_size(target, shape.resource, attempt.master_holds))?;
         }
-        let held = application.counted.allocated;
+        let (held, words) = (application.counted.allocated, |amount| self.scale().in_words(amount));
         let is_new =
             |&queue: &usize| queue != ROOT && self.tree.lineage(application.queue).all(|old| old != queue);
         for queue in self.tree.lineage(target).take_while(is_new).map(|queue| &self.tree[queue]) {
@@ -223,7 +223,11 @@ impl Engine {
                 (format!("{path} already runs {} applications", queue.census.running), Limit::Running)
             } else if !self.scale().counted(held).fits_in(queue.room()) {
                 (
-                    format!("its {held} would take {path} past its maximum of {}", queue.shares.maximum),
+                    format!(
+                        "its {} would take {path} past its maximum of {}",
+                        words(held),
+                        words(queue.shares.maximum)
+                    ),
                     Limit::Maximum,
                 )
             } else {

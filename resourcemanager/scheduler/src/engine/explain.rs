@@ -1,5 +1,7 @@
 //! Why an application waits, in one sentence.
 
+use heddle_yarn::Resource;
+
 use super::application::{Application, Attempt, Stage};
 use super::demand::Ask;
 use super::locality::Search;
@@ -35,13 +37,18 @@ impl Engine {
         let reason = self
             .limit_in_the_way(application, shape, ask)
             .unwrap_or_else(|| self.lack_of_room(attempt, shape, ask));
-        Some(format!("Waiting for {what} of {}: {reason}.", shape.resource))
+        Some(format!("Waiting for {what} of {}: {reason}.", self.words(shape.resource)))
+    }
+
+    fn words(&self, amount: Resource) -> String {
+        self.scale().in_words(amount)
     }
 
     fn explain_gate(&self, application: &Application, gate: Gate) -> String {
         let (leaf, tenant) = (&self.tree[application.queue], &self.tree.tenants[application.tenant]);
         let (path, user) = (&leaf.spec.path, &tenant.user);
-        let master = application.attempt.as_ref().map(|attempt| attempt.master).unwrap_or_default();
+        let master =
+            self.words(application.attempt.as_ref().map(|attempt| attempt.master).unwrap_or_default());
         let setting = |limit| self.policy.setting(limit, path);
         match gate {
             Gate::RunningInQueue(queue) => {
@@ -60,18 +67,16 @@ impl Engine {
                 self.policy.setting(Limit::UserRunning, user),
             ),
             Gate::MastersInQueue => format!(
-                "Waiting to start its master of {master}: masters in queue {path} hold {} of the {} allowed, and {} \
-                 wait; raise {}.",
-                leaf.census.masters,
-                self.masters_limit(application.queue),
-                leaf.census.running - leaf.census.active,
+                "Waiting to start its master of {master}: masters in queue {path} hold {} of the {} allowed; raise {}.",
+                self.words(leaf.census.masters),
+                self.words(self.masters_limit(application.queue)),
                 setting(Limit::MasterShare),
             ),
             Gate::MastersOfUser => format!(
                 "Waiting to start its master of {master}: the masters of user {user} in queue {path} hold {} of the {} \
                  allowed; raise {} or {}.",
-                tenant.census.masters,
-                self.user_masters_limit(application.queue, tenant.weight),
+                self.words(tenant.census.masters),
+                self.words(self.user_masters_limit(application.queue, tenant.weight)),
                 setting(Limit::UserFactor),
                 setting(Limit::MasterShare),
             ),
@@ -91,7 +96,8 @@ impl Engine {
         let need = self.scale().counted(shape.resource);
         let queues = self.tree.lineage(application.queue).map(|queue| &self.tree[queue]);
         if let Some(queue) = queues.filter(|queue| !queue.admits(need)).last() {
-            let (path, held, most) = (&queue.spec.path, queue.usage.held(), queue.shares.maximum);
+            let (path, held, most) =
+                (&queue.spec.path, self.words(queue.usage.held()), self.words(queue.shares.maximum));
             let setting = self.policy.setting(Limit::Maximum, path);
             let rest =
                 if need.fits_in(queue.room()) { ", and saves the rest for a larger container" } else { "" };
@@ -107,7 +113,8 @@ impl Engine {
         let setting = self
             .policy
             .setting(if is_at_ceiling { Limit::UserFactor } else { Limit::UserPercent }, &leaf.spec.path);
-        let (user, held, path) = (&tenant.user, tenant.usage.held(), &leaf.spec.path);
+        let (user, path) = (&tenant.user, &leaf.spec.path);
+        let (held, limit) = (self.words(tenant.usage.held()), self.words(limit));
         Some(format!(
             "user {user} holds {held} in queue {path}, over the user limit of {limit}; raise {setting}"
         ))
@@ -118,7 +125,7 @@ impl Engine {
         if let Some(node) =
             reservations.find(|reservation| reservation.shape == shape).map(|it| &self.pool[it.node])
         {
-            let (id, used, capability) = (&node.id, node.used, node.capability);
+            let (id, used, capability) = (&node.id, self.words(node.used), self.words(node.capability));
             return format!(
                 "node {id} is reserved for it, and containers still hold {used} of its {capability}"
             );
@@ -126,22 +133,23 @@ impl Engine {
         let need = self.scale().counted(shape.resource);
         let blacklist = &attempt.demand.blacklist;
         if !self.pool.has_room(need) {
-            let (usage, total) = (self.tree[ROOT].usage, self.pool.total);
+            let (held, total) = (self.words(self.tree[ROOT].usage.held()), self.words(self.pool.total));
             return format!(
-                "no node has the room, as containers hold {} of the cluster's {total} and {} more are reserved; add \
-                 nodes, or raise yarn.nodemanager.resource.memory-mb or .cpu-vcores",
-                usage.allocated, usage.reserved_containers,
+                "no node has the room, as applications hold or have reserved {held} of the cluster's {total}; \
+                 add nodes, or raise yarn.nodemanager.resource.memory-mb or .cpu-vcores"
             );
         }
         if Search::new(&self.pool, blacklist, need, 0).at(None).is_none() {
-            return format!("every node with room is among the {} places on its blacklist", blacklist.len());
+            return format!(
+                "every node with room is on its blacklist ({})",
+                sample(blacklist.iter().map(String::as_str))
+            );
         }
         match &ask.preferences {
             Some(wish) if wish.is_strict => {
-                let some = Vec::from_iter(wish.places().take(3)).join(", ");
                 format!(
-                    "it accepts only {} places ({some}), and no node there has the room; relax its locality",
-                    wish.place_count()
+                    "it accepts only certain places ({}), and no node there has the room; relax its locality",
+                    sample(wish.places())
                 )
             }
             Some(_) => format!(
@@ -151,5 +159,16 @@ impl Engine {
             ),
             None => "there is room, and its turn is about to come".to_owned(),
         }
+    }
+}
+
+/// The first few names of a list that may be long.
+pub(super) fn sample<'a>(mut names: impl Iterator<Item = &'a str>) -> String {
+    const LISTED: usize = 10;
+    let listed = Vec::from_iter(names.by_ref().take(LISTED)).join(", ");
+    match names.count() {
+        0 if listed.is_empty() => "none".to_owned(),
+        0 => listed,
+        more => format!("{listed} and {more} more"),
     }
 }

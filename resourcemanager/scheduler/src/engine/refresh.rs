@@ -21,11 +21,11 @@ impl Engine {
         let mut tree = Tree::new(queues);
         let mut homes = Vec::new();
         for old in self.tree.iter().filter(|queue| !queue.applications.is_empty()) {
-            let (path, count) = (&old.spec.path, old.applications.len());
+            let path = &old.spec.path;
             let refuse = |change: &str| LoadError::Queue {
                 file: rules.file.clone(),
                 queue: path.clone(),
-                problem: format!("it has {count} applications, so it {change}"),
+                problem: format!("it has applications, so it {change}"),
             };
             let is_draining =
                 self.tree.lineage(self.tree.nearest(path)).any(|queue| self.tree[queue].spec.is_stopped);

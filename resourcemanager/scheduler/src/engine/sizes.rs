@@ -4,7 +4,7 @@ use heddle_yarn::Resource;
 
 use super::Engine;
 use crate::Refusal;
-use crate::amount::{self, Arithmetic, NOTHING};
+use crate::amount::{self, Arithmetic, NOTHING, in_words};
 use crate::policy::Limit;
 
 impl Engine {
@@ -42,13 +42,13 @@ impl Engine {
         let (spec, most) = (&self.tree[queue].spec, self.rules.maximum);
         if !asked.fits_in(most) {
             let setting = "yarn.scheduler.maximum-allocation-mb or -vcores".to_owned();
-            return refuse(format!("the maximum allocation is {most}"), setting);
+            return refuse(format!("the maximum allocation is {}", in_words(most)), setting);
         }
         if !asked.fits_in(spec.maximum_allocation) {
             let limit = format!(
                 "the maximum allocation in {} is {}",
                 spec.path,
-                spec.maximum_allocation.at_most(most)
+                in_words(spec.maximum_allocation.at_most(most))
             );
             return refuse(limit, self.policy.setting(Limit::Allocation, &spec.path));
         }
@@ -57,7 +57,7 @@ impl Engine {
         if self.knows_nodes() && !self.pool.capabilities().any(fits) {
             let largest = self.pool.capabilities().next().unwrap_or_default();
             let setting = "yarn.nodemanager.resource.memory-mb or .cpu-vcores".to_owned();
-            return refuse(format!("the largest node has {largest}"), setting);
+            return refuse(format!("the largest node has {}", in_words(largest)), setting);
         }
         // A percentage of a cluster that is short of some nodes may be enough once they are back.
         let is_whole = self.knows_nodes() && self.pool.open_nodes as usize == self.pool.len();
@@ -69,9 +69,15 @@ impl Engine {
         match self.tree.lineage(queue).filter(|&queue| !both.fits_in(limit_of(queue))).last() {
             Some(queue) => {
                 let path = &self.tree[queue].spec.path;
-                let mut limit = format!("queue {path} may hold at most {}", self.maximum_of(queue));
+                let mut limit = format!(
+                    "queue {path} may hold at most {}",
+                    self.scale().in_words(self.maximum_of(queue))
+                );
                 if master != NOTHING {
-                    limit += &format!(", of which the application's master holds {master}");
+                    limit += &format!(
+                        ", of which the application's master holds {}",
+                        self.scale().in_words(master)
+                    );
                 }
                 refuse(limit, self.policy.setting(Limit::Maximum, path))
             }

@@ -9,6 +9,7 @@ use heddle_common::ids::ApplicationId;
 use heddle_yarn::Resource;
 use slab::Slab;
 
+use super::explain::sample;
 use super::order::Rank;
 use super::overtaking::Overtaking;
 use super::ranking::Ranking;
@@ -231,15 +232,11 @@ impl Tree {
     }
 
     pub fn unknown(&self, name: &str) -> Refusal {
-        const LISTED: usize = 20;
         let leaves = self.iter().filter(|queue| queue.spec.is_leaf && !queue.spec.is_stopped);
-        let mut paths = Vec::from_iter(leaves.map(|queue| queue.spec.path.as_str()).take(LISTED + 1));
-        if let Some(last) = paths.get_mut(LISTED) {
-            *last = "and more";
-        } else if paths.is_empty() {
-            paths.push("none");
+        Refusal::UnknownQueue {
+            name: name.to_owned(),
+            leaves: sample(leaves.map(|queue| queue.spec.path.as_str())),
         }
-        Refusal::UnknownQueue { name: name.to_owned(), leaves: paths.join(", ") }
     }
 
     /// The user's tenant in a leaf, made if there is none.

@@ -7,7 +7,7 @@ use heddle_common::config::{Millis, Setting};
 use heddle_common::{Config, ConfigError};
 use heddle_yarn::Resource;
 
-use crate::amount::{Arithmetic, NOTHING, ratio};
+use crate::amount::{Arithmetic, NOTHING, in_words, ratio};
 use crate::{Kind, settings};
 
 pub struct Rules {
@@ -130,6 +130,11 @@ impl Scale {
     /// The part of an amount that limits apply to.
     pub fn counted(self, amount: Resource) -> Resource {
         Resource { vcores: if self.counts_vcores { amount.vcores } else { 0 }, ..amount }
+    }
+
+    /// Leaves out vcores that limit nothing.
+    pub fn in_words(self, amount: Resource) -> String {
+        in_words(Resource { vcores: if self.counts_vcores { amount.vcores } else { u64::MAX }, ..amount })
     }
 
     pub fn fraction(self, amount: Resource, whole: Resource) -> f64 {

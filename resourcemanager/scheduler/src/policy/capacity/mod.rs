@@ -1,6 +1,7 @@
 //! The capacity scheduler: each queue is guaranteed a part of its parent, and may borrow up to a maximum.
 
 mod guarantees;
+mod keys;
 mod mappings;
 mod placement;
 mod preemption;
@@ -40,7 +41,7 @@ pub fn read(config: &Config, mut rules: Rules) -> Result<Configuration, LoadErro
     };
     rules.file = config.file_of(&settings::QUEUE_CHILDREN.key_at("root")).map(Into::into);
     rules.max_running_per_user = config.get(&settings::MAX_RUNNING_PER_USER)?;
-    for user in queues::placeholders(config, &settings::USER_MAX_RUNNING) {
+    for user in keys::placeholders(config, &settings::USER_MAX_RUNNING) {
         let limit = config.get_at(&settings::USER_MAX_RUNNING, user)?;
         rules.max_running_by_user.extend(limit.map(|limit| (user.to_owned(), limit)));
     }
