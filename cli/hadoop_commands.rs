@@ -5,11 +5,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use heddle_common::Config;
+use heddle_yarn::HADOOP_VERSION;
 
-use crate::{application, jar, settings};
-
-/// The release whose protocols and commands Heddle follows. Tools pick their flags by this number.
-const HADOOP_VERSION: &str = "3.5.0";
+use crate::{jar, settings, yarn};
 
 #[derive(Clone, Copy)]
 pub enum Tool {
@@ -40,9 +38,13 @@ impl Tool {
                 let (config, args) = configure(conf_dir, args)?;
                 Ok(heddle_tools::shell::run(&config, args))
             }
-            (Self::Yarn, "application" | "app") => {
+            (Self::Yarn, name) if let Some(command) = yarn::Command::named(name) => {
                 let (config, args) = configure(conf_dir, args)?;
-                application::run(&config, args)
+                command.run(&config, args)
+            }
+            (Self::Yarn, "logs") => {
+                let (config, args) = configure(conf_dir, args)?;
+                crate::logs::run(&config, args)
             }
             (Self::Hadoop | Self::Yarn, "jar") => jar::run(conf_dir, args),
             (_, "version") => {
@@ -57,7 +59,9 @@ impl Tool {
         let commands = match self {
             Self::Hadoop => "fs ARGS | jar JOB ARGS",
             Self::Hdfs => "dfs ARGS",
-            Self::Yarn => "application ARGS | jar JOB ARGS",
+            Self::Yarn => {
+                "application | applicationattempt | container | node | queue | rmadmin | logs | jar JOB ARGS"
+            }
         };
         format!("usage: {} [--config DIR] {commands} | version", self.name())
     }

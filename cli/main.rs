@@ -1,13 +1,14 @@
 //! The `heddle` binary: argument parsing, output and the local cluster. It holds no logic of a daemon.
 
-mod application;
 mod arguments;
 mod daemon;
 mod hadoop_commands;
 mod jar;
 mod local;
+mod logs;
 mod run;
 mod settings;
+mod yarn;
 
 use std::io;
 use std::path::Path;

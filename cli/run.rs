@@ -31,9 +31,8 @@ async fn run_on_new_cluster(scratch: &Path, job: &str, args: &[String]) -> Resul
     config.set("yarn.app.mapreduce.am.staging-dir", scratch.join("staging").display());
     config.set("yarn.resourcemanager.recovery.enabled", false);
     config.set("mapreduce.shuffle.port", 0);
-    for port in ["address", "scheduler.address", "resource-tracker.address", "webapp.address"] {
-        config.set(format!("yarn.resourcemanager.{port}"), "127.0.0.1:0");
-    }
+    config.set("yarn.nodemanager.webapp.address", "127.0.0.1:0");
+    ResourceManager::use_any_ports(&mut config);
     let manager = ResourceManager::start(&config).await?;
     manager.publish_addresses(&mut config);
     let (stop_manager, manager_stopped) = oneshot::channel::<()>();
@@ -41,6 +40,10 @@ async fn run_on_new_cluster(scratch: &Path, job: &str, args: &[String]) -> Resul
 
     std::fs::write(scratch.join("yarn-site.xml"), config.to_xml())?;
     let node = NodeManager::start(&Config::from_dir(scratch)?).await?;
+    if let Some(problem) = node.health_problem() {
+        node.run_until(async {}).await?;
+        anyhow::bail!("{problem}; TMPDIR chooses the scratch folder");
+    }
     let mut exit = Ok(0);
     // A job is planned for the nodes that have joined.
     node.joined().await;

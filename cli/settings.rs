@@ -15,11 +15,11 @@ const SECTIONS: [(&str, &[SettingInfo]); 12] = [
     ("DataNode", heddle_datanode::settings::ALL),
     ("YARN clients and daemons", heddle_yarn::settings::ALL),
     ("ResourceManager", heddle_resourcemanager::settings::ALL),
+    ("Schedulers", heddle_scheduler::settings::ALL),
     ("NodeManager", heddle_nodemanager::settings::ALL),
     ("Shuffle service", heddle_nodemanager::shuffle::settings::ALL),
     ("Jobs", heddle_mrappmaster::settings::ALL),
     ("Tasks", heddle_mapreduce::settings::ALL),
-    ("Built-in jobs", heddle_tools::jobs::settings::ALL),
 ];
 
 /// Reads `conf_dir`, or else the folder that `HADOOP_CONF_DIR` names.

@@ -13,13 +13,16 @@ use super::shape::node_address;
 const SPARE_PORTS: Range<u16> = 20_000..32_000;
 
 /// The key, Hadoop's usual port, and what precedes the port in the key's value.
-const PORTS: [(&str, u16, &str); 8] = [
+const PORTS: [(&str, u16, &str); 11] = [
     ("fs.defaultFS", 8020, "hdfs://127.0.0.1:"),
     ("dfs.datanode.address", 9866, "${heddle.node.address}:"),
     ("yarn.resourcemanager.address", 8032, "127.0.0.1:"),
     ("yarn.resourcemanager.scheduler.address", 8030, "127.0.0.1:"),
     ("yarn.resourcemanager.resource-tracker.address", 8031, "127.0.0.1:"),
+    ("yarn.resourcemanager.admin.address", 8033, "127.0.0.1:"),
     ("yarn.resourcemanager.webapp.address", 8088, "127.0.0.1:"),
+    ("yarn.web-proxy.address", 9099, "127.0.0.1:"),
+    ("yarn.nodemanager.webapp.address", 8042, "${heddle.node.address}:"),
     ("yarn.nodemanager.address", 8041, "${heddle.node.address}:"),
     ("mapreduce.shuffle.port", 13562, ""),
 ];

@@ -1,9 +1,12 @@
 //! Drives the `heddle` binary as a user would, with real daemons and containers.
 
+mod examples;
 mod faults;
 mod local_cluster;
+mod nodes;
 mod repository;
 mod run;
+mod yarn;
 
 use std::collections::BTreeMap;
 

@@ -89,6 +89,10 @@ impl Containers<'_> {
         let progress = f32::from(percent.maps + reduces) / 200.0;
         let request = AllocateRequest { asks, releases, progress, ..AllocateRequest::default() };
         let allocation = with_patience(|| self.manager.allocate(&request))?;
+        if allocation.has_lost_asks {
+            self.shared.job.lock().repeat_asks();
+            self.shared.signal(Signal::News);
+        }
 
         for status in allocation.completed {
             let (container, exit_status, diagnostics) = (status.id, status.exit_status, status.diagnostics);

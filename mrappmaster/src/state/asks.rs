@@ -27,6 +27,11 @@ impl JobState {
         changed.chain(withdrawn).map(request).collect()
     }
 
+    /// The ResourceManager has restarted, so it must be told everything again.
+    pub fn repeat_asks(&mut self) {
+        self.granted_since_told = true;
+    }
+
     fn wishes(&self) -> Wishes {
         let mut wishes = Wishes::new();
         let Some((kind, waiting)) = self.runnable() else { return wishes };

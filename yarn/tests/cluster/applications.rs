@@ -71,20 +71,79 @@ fn a_kill_returns_when_the_processes_are_gone() {
 }
 
 #[test]
-fn applications_and_history_survive_a_restart() {
+fn a_restart_keeps_the_history_and_stops_nothing() {
     let mut cluster = Cluster::start(1, &[]);
     let ended = cluster.await_end(cluster.submit(cluster.script("exit 1")));
-    let first = cluster.master();
-    first.start(cluster.script("echo $$ > $DIR/task; exec sleep 600"));
-    let task = cluster.line("task");
+    let master = cluster.master();
+    let task = master
+        .start(cluster.script("echo $$ > $DIR/task; until [ -e $DIR/go ]; do sleep 0.01; done; exit 7"));
+    let pid = cluster.line("task");
 
     cluster.restart_manager();
     assert_eq!(cluster.client.report(ended.id).unwrap(), ended);
-    let second = cluster.master_of(first.id, 2);
-    await_death(&task);
-    assert_eq!(second.container().id.epoch(), 1);
-    let deposed = MasterClient::new(&cluster.config, &cluster.credentials(first.id, 1)).unwrap();
-    assert!(deposed.finish(FinalStatus::Succeeded, "").unwrap_err().is_class(exception::ATTEMPT_NOT_FOUND));
+    eventually("the node's return", || {
+        cluster.client.nodes().unwrap().pop().filter(|node| node.containers == 2)
+    });
+    let allocation = eventually("the master's return", || master.client.allocate(&Default::default()).ok());
+    assert!(allocation.has_lost_asks && is_alive(&pid));
+    let report = cluster.client.report(master.id).unwrap();
+    assert_eq!((report.state, report.attempt), (ApplicationState::Running, Some(task.id.attempt)));
+
+    std::fs::write(cluster.path("go"), "").unwrap();
+    let exit = master.await_exit();
+    assert_eq!((exit.id, exit.exit_status), (task.id, 7));
+    assert_eq!(master.start(cluster.script("true")).id.epoch(), 1);
+    master.client.finish(FinalStatus::Succeeded, "").unwrap();
+}
+
+#[test]
+fn a_master_that_was_replaced_is_refused() {
+    let cluster = Cluster::start(1, &[]);
+    let first = cluster.master();
+    cluster.client.fail_attempt(cluster.client.report(first.id).unwrap().attempt.unwrap()).unwrap();
+    cluster.master_of(first.id, 2);
+    assert!(
+        first.client.finish(FinalStatus::Succeeded, "").unwrap_err().is_class(exception::ATTEMPT_NOT_FOUND)
+    );
+    let states =
+        Vec::from_iter(cluster.client.attempts(first.id).unwrap().iter().map(|attempt| attempt.state));
+    assert_eq!(states, [AttemptState::Failed, AttemptState::Running]);
+}
+
+#[test]
+fn only_its_submitter_gets_the_token_of_an_unmanaged_master() {
+    let cluster = Cluster::start(1, &[]);
+    let id = cluster.client.new_application().unwrap().id;
+    cluster.client.submit(ApplicationSubmission::unmanaged(id, "test")).unwrap();
+    assert_eq!(cluster.client_as("bob").report(id).unwrap().master_token, None);
+    assert_eq!(cluster.client.list(Default::default()).unwrap()[0].master_token, None);
+
+    let master = cluster.unmanaged_master(id, None);
+    master.run_to_success(cluster.script("true"));
+    master.client.finish(FinalStatus::Succeeded, "").unwrap();
+    assert_eq!(cluster.client.report(id).unwrap().state, ApplicationState::Finished);
+}
+
+#[test]
+fn a_long_poll_brings_each_new_reason_for_waiting() {
+    let mut cluster = Cluster::start(0, &[]);
+    let id = cluster.submit_puppet(&cluster.client);
+    let report = cluster.client.report(id).unwrap();
+    assert_contains(&report.diagnostics, "no NodeManager has registered");
+    assert_eq!(
+        cluster.client.await_report(&ApplicationReport { waiting: None, ..report.clone() }).unwrap(),
+        report
+    );
+
+    cluster.add_node(&[]).unwrap();
+    let master = cluster.master_of(id, 1);
+    let report = cluster.client.report(id).unwrap();
+    assert_eq!(report.waiting, None);
+    let asks = vec![ResourceRequest::new(1, ResourceRequest::ANYWHERE, SMALL, 100)];
+    master.client.allocate(&AllocateRequest { asks, ..Default::default() }).unwrap();
+    let report = cluster.client.await_report(&report).unwrap();
+    assert_eq!(report.state, ApplicationState::Running);
+    assert_contains(&report.waiting.unwrap(), "Waiting for a container of 128 MB");
 }
 
 #[test]
@@ -121,7 +180,7 @@ fn mistakes_are_refused_with_their_cause() {
         "unknown queue: nope",
     );
     let huge = ApplicationSubmission { master_resource: Resource::new(NODE_MB + 1, 1), ..good.clone() };
-    assert_refused(submit(huge), "the largest allowed is <memory:1024, vCores:2>");
+    assert_refused(submit(huge), "can never be granted");
     let garbled = LaunchContext { tokens: b"HDTS".to_vec(), ..good.master.clone() };
     assert_refused(submit(ApplicationSubmission { master: garbled, ..good.clone() }), "tokens are malformed");
     assert!(cluster.client.report(good.id).unwrap_err().is_class(exception::APPLICATION_NOT_FOUND));

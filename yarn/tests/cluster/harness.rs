@@ -1,4 +1,6 @@
 use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, UNIX_EPOCH};
@@ -17,6 +19,13 @@ use tokio::runtime::Runtime;
 pub const SMALL: Resource = Resource::new(128, 1);
 pub const NODE_MB: u64 = 1024;
 
+pub const TWO_QUEUES: [(&str, &str); 4] = [
+    ("yarn.scheduler.capacity.root.queues", "a,b"),
+    ("yarn.scheduler.capacity.root.a.capacity", "50"),
+    ("yarn.scheduler.capacity.root.b.capacity", "50"),
+    ("yarn.cluster.max-application-priority", "5"),
+];
+
 pub struct Cluster {
     pub config: Config,
     pub client: YarnClient,
@@ -32,9 +41,8 @@ impl Cluster {
         let dir = TempDir::new_in("/tmp").unwrap();
         fs::set_permissions(dir.path(), fs::Permissions::from_mode(0o1777)).unwrap();
         let mut config = Config::new();
-        for port in ["", "scheduler.", "resource-tracker.", "webapp."] {
-            config.set(format!("yarn.resourcemanager.{port}address"), "127.0.0.1:0");
-        }
+        ResourceManager::use_any_ports(&mut config);
+        config.set("yarn.nodemanager.webapp.address", "${heddle.node.address}:0");
         config.set("hadoop.tmp.dir", dir.path().display()).set("mapreduce.shuffle.port", 0);
         config
             .set("yarn.nodemanager.resource.memory-mb", NODE_MB)
@@ -73,6 +81,13 @@ impl Cluster {
 
     pub fn stop_node(&mut self, index: usize) {
         self.runtime.block_on(self.nodes.remove(index).run_until(async {})).unwrap();
+    }
+
+    /// Waits for a node to stop by itself, and returns its reason.
+    pub fn await_node_failure(&mut self, index: usize) -> String {
+        describe(
+            &self.runtime.block_on(self.nodes.remove(index).run_until(std::future::pending())).unwrap_err(),
+        )
     }
 
     pub fn stop_manager(&mut self) {
@@ -141,6 +156,13 @@ impl Cluster {
         Master { id, client, registration }
     }
 
+    pub fn unmanaged_master(&self, id: ApplicationId, tracking_url: Option<&str>) -> Master {
+        let token = self.client.await_master_token(id).unwrap().unwrap();
+        let client = MasterClient::with_token(&self.config, token).unwrap();
+        let registration = client.register(&Address::new("127.0.0.1", 7), tracking_url).unwrap();
+        Master { id, client, registration }
+    }
+
     pub fn master(&self) -> Master {
         self.master_of(self.submit_puppet(&self.client), 1)
     }
@@ -169,6 +191,7 @@ impl Cluster {
             modified_ms: modified.as_millis() as u64,
             kind: ResourceKind::File,
             visibility,
+            pattern: None,
         }
     }
 }
@@ -226,6 +249,18 @@ impl Master {
         let status = self.run(launch);
         assert_eq!(status.exit_status, 0, "{}", status.diagnostics);
     }
+}
+
+/// Makes one HTTP request, and returns the answer's status, head and body.
+pub fn http(address: &Address, method: &str, path: &str, body: &str) -> (u16, String, String) {
+    let mut stream = TcpStream::connect(address.to_string()).unwrap();
+    let length = body.len();
+    write!(stream, "{method} {path} HTTP/1.0\r\nHost: {address}\r\nContent-Length: {length}\r\n\r\n{body}")
+        .unwrap();
+    let mut response = String::new();
+    stream.read_to_string(&mut response).unwrap();
+    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    (head.split(' ').nth(1).unwrap().parse().unwrap(), head.to_owned(), body.to_owned())
 }
 
 #[track_caller]

@@ -3,5 +3,7 @@
 mod applications;
 mod containers;
 mod harness;
+mod operations;
+mod proxy;
 mod rest;
 mod security;

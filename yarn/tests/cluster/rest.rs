@@ -1,19 +1,15 @@
-use std::io::{Read, Write};
-use std::net::TcpStream;
-
 use serde_json::{Value, json};
 
 use crate::harness::*;
 
-fn get(cluster: &Cluster, path: &str) -> (u16, Value) {
+fn call(cluster: &Cluster, method: &str, path: &str, body: Value) -> (u16, Value) {
     let address = cluster.manager.as_ref().unwrap().http_address();
-    let mut stream = TcpStream::connect(address.to_string()).unwrap();
-    write!(stream, "GET /ws/v1/cluster/{path} HTTP/1.1\r\nHost: {address}\r\nConnection: close\r\n\r\n")
-        .unwrap();
-    let mut response = String::new();
-    stream.read_to_string(&mut response).unwrap();
-    let (head, body) = response.split_once("\r\n\r\n").unwrap();
-    (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(body).unwrap())
+    let (status, _, body) = http(address, method, &format!("/ws/v1/cluster/{path}"), &body.to_string());
+    (status, if body.is_empty() { Value::Null } else { serde_json::from_str(&body).unwrap() })
+}
+
+fn get(cluster: &Cluster, path: &str) -> (u16, Value) {
+    call(cluster, "GET", path, Value::Null)
 }
 
 #[test]
@@ -49,6 +45,9 @@ fn errors_have_hadoops_form() {
     let cluster = Cluster::start(0, &[]);
     for (path, expected) in [
         ("apps/application_1_0001", (404, "NotFoundException")),
+        ("nodes/a:1", (404, "NotFoundException")),
+        ("nothing", (404, "NotFoundException")),
+        ("nodes?states=ASLEEP", (400, "BadRequestException")),
         ("apps/nonsense", (400, "BadRequestException")),
         ("apps?states=DONE", (400, "BadRequestException")),
         ("apps?limit=0", (400, "BadRequestException")),
@@ -57,4 +56,50 @@ fn errors_have_hadoops_form() {
         let (status, body) = get(&cluster, path);
         assert_eq!((status, body["RemoteException"]["exception"].as_str().unwrap()), expected, "{path}");
     }
+}
+
+#[test]
+fn an_application_is_submitted_steered_and_killed() {
+    let cluster = Cluster::start(1, &TWO_QUEUES);
+    let id = call(&cluster, "POST", "apps/new-application", Value::Null).1["application-id"].clone();
+    let app = format!("apps/{}", id.as_str().unwrap());
+    let mut submission = json!({
+        "application-id": id,
+        "application-name": "<b>bold</b>",
+        "queue": "nowhere",
+        "am-container-spec": {
+            "commands": {"command": "echo $WORD > $OUT; exec sleep 600"},
+            "environment": {"entry": [{"key": "WORD", "value": 42}, {"key": "OUT", "value": cluster.path("said")}]},
+        },
+        "resource": {"memory": "200", "vCores": 1},
+        "application-tags": {"tag": "Nightly"},
+    });
+    let (status, refusal) = call(&cluster, "POST", "apps", submission.clone());
+    assert_eq!(status, 400);
+    assert_contains(refusal["RemoteException"]["message"].as_str().unwrap(), "unknown queue: nowhere");
+    submission["queue"] = "a".into();
+    assert_eq!(call(&cluster, "POST", "apps", submission), (202, Value::Null));
+    assert_eq!(cluster.line("said"), "42");
+
+    let put = |path: &str, body| call(&cluster, "PUT", &format!("{app}/{path}"), body);
+    assert_eq!(put("queue", json!({"queue": "b"})), (200, json!({"queue": "root.b"})));
+    assert_eq!(put("priority", json!({"priority": 9})), (200, json!({"priority": 5})));
+    let timeout = json!({"timeout": {"type": "LIFETIME", "expiryTime": "2999-01-01T02:00:00.000+0200"}});
+    assert_eq!(put("timeout", timeout).1["timeout"]["expiryTime"], "2999-01-01T00:00:00.000+0000");
+    assert_eq!(get(&cluster, "apps?applicationTags=nightly").1["apps"]["app"][0]["allocatedMB"], 256);
+    let leaf = &get(&cluster, "scheduler").1["scheduler"]["schedulerInfo"]["queues"]["queue"][1];
+    assert_eq!(json!([leaf["queueName"], leaf["capacity"], leaf["usedCapacity"]]), json!(["b", 50.0, 50.0]));
+    assert_eq!(get(&cluster, "nodes").1["nodes"]["node"][0]["availMemoryMB"], 768);
+    let page = http(cluster.manager.as_ref().unwrap().http_address(), "GET", "/cluster", "");
+    assert_contains(&page.2, "&lt;b&gt;bold");
+
+    assert_eq!(put("state?user.name=bob", json!({"state": "KILLED"})).0, 403);
+    assert_eq!(put("state", json!({"state": "RUNNING"})).0, 400);
+    assert_eq!(put("state", json!({"status": "KILLED"})).0, 400);
+    assert_eq!(put("state", json!({"state": "KILLED"})), (200, json!({"state": "KILLED"})));
+    let metrics = &get(&cluster, "metrics").1["clusterMetrics"];
+    let counts = ["appsSubmitted", "appsKilled", "appsPending", "allocatedMB", "availableMB", "activeNodes"];
+    assert_eq!(json!(counts.map(|name| &metrics[name])), json!([1, 1, 0, 0, 1024, 1]));
+    let statistics = get(&cluster, "appstatistics?states=killed").1;
+    assert_eq!(statistics["appStatInfo"]["statItem"], json!([{"state": "KILLED", "type": "*", "count": 1}]));
 }
