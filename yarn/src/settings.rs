@@ -23,6 +23,8 @@ heddle_common::settings! {
     pub PROXY_ADDRESS: Address = "yarn.web-proxy.address", "${yarn.resourcemanager.hostname}:9099";
     /// How long a granted container may stay unstarted before it is taken back.
     pub ALLOCATION_EXPIRY: Millis = "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms", "600000";
+    /// Whether the logs of ended applications move to the shared file system. `heddle up` turns it on.
+    pub AGGREGATES_LOGS: bool = "yarn.log-aggregation-enable", "false";
     /// How often submitters and masters ask a stock ResourceManager for news. Heddle's tells them at once.
     pub POLL_INTERVAL: Millis = "yarn.client.application-client-protocol.poll-interval-ms", "200";
 }

@@ -1,4 +1,5 @@
 use std::fmt;
+use std::sync::Arc;
 
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
@@ -6,19 +7,26 @@ use sha1::Sha1;
 
 /// A key for HMAC-SHA1, with which Hadoop signs tokens and shuffle requests.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct SecretKey(Vec<u8>);
+#[serde(from = "Vec<u8>", into = "Vec<u8>")]
+pub struct SecretKey(Arc<Keyed>);
+
+struct Keyed {
+    bytes: Vec<u8>,
+    /// The state after hashing the key, which saves two rounds of SHA-1 in every signature.
+    mac: Hmac<Sha1>,
+}
 
 impl SecretKey {
     pub fn generate() -> Self {
-        Self(random_bytes::<32>().into())
+        Self::from_bytes(random_bytes::<32>())
     }
 
     pub fn from_bytes(bytes: impl AsRef<[u8]>) -> Self {
-        Self(bytes.as_ref().into())
+        bytes.as_ref().to_vec().into()
     }
 
     pub fn as_bytes(&self) -> &[u8] {
-        &self.0
+        &self.0.bytes
     }
 
     pub fn sign(&self, message: &[u8]) -> Vec<u8> {
@@ -31,7 +39,20 @@ impl SecretKey {
     }
 
     fn mac(&self, message: &[u8]) -> Hmac<Sha1> {
-        Hmac::<Sha1>::new_from_slice(&self.0).expect("HMAC takes keys of any length").chain_update(message)
+        self.0.mac.clone().chain_update(message)
+    }
+}
+
+impl From<Vec<u8>> for SecretKey {
+    fn from(bytes: Vec<u8>) -> Self {
+        let mac = Hmac::new_from_slice(&bytes).expect("HMAC takes keys of any length");
+        Self(Arc::new(Keyed { bytes, mac }))
+    }
+}
+
+impl From<SecretKey> for Vec<u8> {
+    fn from(key: SecretKey) -> Self {
+        key.as_bytes().to_vec()
     }
 }
 

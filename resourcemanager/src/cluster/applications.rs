@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use heddle_common::ids::ApplicationId;
-use heddle_yarn::{ApplicationState, ApplicationSubmission, AttemptState, Expiry, FinalStatus, Resource};
+use heddle_yarn::{
+    ApplicationState, ApplicationSubmission, AttemptState, Expiry, FinalStatus, LogStatus, Resource,
+};
 
 use super::dossier::shortened;
 use super::state::{Application, Phase};
@@ -38,7 +40,9 @@ impl Cluster {
         let wanted_s = terms.submission.lifetime_s.or(admission.default_lifetime_s);
         let lifetime_s = wanted_s.into_iter().chain(terms.maximum_lifetime_s).min();
 
-        let dossier = Dossier::new(&terms, admission.queue, admission.priority);
+        let mut dossier = Dossier::new(&terms, admission.queue, admission.priority);
+        dossier.report.log_status =
+            Some(if self.limits.aggregates_logs { LogStatus::NotStarted } else { LogStatus::Disabled });
         self.applications.insert(id, Application::new(Phase::Saving, Some(Arc::new(terms)), dossier));
         self.totals.submitted += 1;
         if let Some(lifetime_s) = lifetime_s {

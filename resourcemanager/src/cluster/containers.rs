@@ -34,7 +34,7 @@ impl Cluster {
             false
         });
         let attempt = application.attempt.as_mut().expect("only a current attempt has asks");
-        attempt.containers.insert(id, Held { slot, shape, since_ms: now_ms });
+        attempt.containers.insert(id, Held { slot, shape, since: self.now });
         if !std::mem::replace(&mut attempt.is_timing_starts, true) {
             let due_ms = now_ms.saturating_add(self.limits.allocation_expiry_ms);
             self.timers.set(Timer::UnstartedContainers(id.attempt), due_ms);
@@ -85,7 +85,7 @@ impl Cluster {
         let attempt = self.current(id).expect("the timer goes with its attempt");
         let unstarted = attempt.containers.iter().filter(|(id, held)| !self.nodes[held.slot].has_started(id));
         let mut due =
-            Vec::from_iter(unstarted.map(|(&id, held)| (held.since_ms.saturating_add(expiry_ms), id)));
+            Vec::from_iter(unstarted.map(|(&id, held)| (held.since.steady_ms.saturating_add(expiry_ms), id)));
         due.sort_unstable();
         let (late, waiting) = due.split_at(due.partition_point(|&(due_ms, _)| due_ms <= now_ms));
         self.attempt_mut(id).is_timing_starts = !waiting.is_empty();
@@ -114,11 +114,11 @@ impl Cluster {
         let (id, now_ms) = (exit.id, self.now.steady_ms);
         let application = self.applications.get_mut(&id.attempt.application)?;
         let attempt = application.attempt.as_mut()?;
-        let Held { slot, shape, since_ms } = attempt.containers.remove(&id)?;
+        let Held { slot, shape, since } = attempt.containers.remove(&id)?;
         let is_master = attempt.master == Some(id);
         application.meter.remove(shape.resource, now_ms);
         if exit.status == exit_status::PREEMPTED {
-            application.meter.count_preempted(shape.resource, now_ms - since_ms);
+            application.meter.count_preempted(shape.resource, now_ms - since.steady_ms);
             let preempted = &mut application.dossier.preempted;
             preempted.resource += shape.resource;
             *if is_master { &mut preempted.masters } else { &mut preempted.tasks } += 1;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use heddle_common::ids::ApplicationId;
 use heddle_scheduler::{Submission, User};
 use heddle_yarn::{ApplicationReport, ApplicationState, ApplicationSubmission, AttemptReport, FinalStatus};
-use heddle_yarn::{Lifetime, LogStatus, Resource, Usage};
+use heddle_yarn::{Lifetime, Resource, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::Site;
@@ -118,7 +118,7 @@ impl Dossier {
             finish_ms: 0,
             usage: Usage::default(),
             lifetime: Lifetime::default(),
-            log_status: Some(LogStatus::Disabled),
+            log_status: None,
             is_unmanaged: submission.is_unmanaged,
             master_token: None,
         };

@@ -98,7 +98,7 @@ impl Cluster {
         let mut victims = self.nodes[slot].container_ids(|_, _| true);
         victims.sort_by_key(|&id| {
             let is_task = self.current(id.attempt).is_some_and(|attempt| attempt.master != Some(id));
-            (is_task, self.held(id).map(|held| held.since_ms))
+            (is_task, self.held(id).map(|held| held.since.steady_ms))
         });
         while self.nodes[slot].report.used.memory_mb > self.nodes[slot].report.capability.memory_mb
             && let Some(id) = victims.pop()

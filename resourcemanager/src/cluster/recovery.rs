@@ -76,9 +76,9 @@ impl Cluster {
         if !self.scheduler.recover_container(&heddle_scheduler::Grant { id, node, shape, is_master }) {
             return;
         }
-        let since_ms = self.now.steady_ms;
-        self.attempt_mut(id.attempt).containers.insert(id, Held { slot, shape, since_ms });
-        self.known_mut(id.attempt.application).meter.add(resource, since_ms);
+        let since = self.now;
+        self.attempt_mut(id.attempt).containers.insert(id, Held { slot, shape, since });
+        self.known_mut(id.attempt.application).meter.add(resource, since.steady_ms);
         self.nodes[slot].hold(id, resource);
         self.find_files(slot, id.attempt.application);
     }

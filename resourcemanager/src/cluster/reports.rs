@@ -133,7 +133,7 @@ impl Cluster {
             node_http_port: site.http_port,
             resource: held.shape.resource,
             priority: held.shape.priority,
-            start_ms: self.now.wall_ms.saturating_sub(self.now.steady_ms - held.since_ms),
+            start_ms: held.since.wall_ms,
             log_url: site.log_url(id, &attempt.terms.submitter.user),
         })
     }

@@ -9,7 +9,7 @@ use heddle_common::ids::{AttemptId, ContainerId};
 use heddle_scheduler::Shape;
 use heddle_yarn::{ContainerStatus, NodeId, NodeReport, Resource, Usage};
 
-use super::{Dossier, Site, Terms};
+use super::{Dossier, Site, Terms, Time};
 
 /// Where an application stands with the store. Nothing starts or is reported before it is durable.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,7 +62,7 @@ pub struct Grant {
 pub struct Held {
     pub slot: usize,
     pub shape: Shape,
-    pub since_ms: u64,
+    pub since: Time,
 }
 
 /// How a container ended. Most reasons are constants, which cost no allocation under the lock.

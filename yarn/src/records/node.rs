@@ -21,7 +21,9 @@ impl NodeId {
 
     /// The node's web address, `HOST:PORT`.
     pub fn http_address(&self, http_port: u16) -> String {
-        Address::new(&self.host, http_port).to_string()
+        // Built by hand, since every granted container needs two of these.
+        let (open, close) = if self.host.contains(':') { ("[", "]:") } else { ("", ":") };
+        [open, &self.host, close, itoa::Buffer::new().format(http_port)].concat()
     }
 }
 
@@ -40,7 +42,7 @@ impl std::str::FromStr for NodeId {
 
 impl fmt::Display for NodeId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.address().fmt(f)
+        f.pad(&self.http_address(self.port))
     }
 }
 
