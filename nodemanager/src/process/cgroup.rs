@@ -129,7 +129,8 @@ impl Cgroup {
 
     pub fn create_child(&self, name: &str) -> Result<Self, FileError> {
         let child = Self { dirs: self.dirs.iter().map(|dir| dir.join(name)).collect(), ..*self };
-        child.dirs.iter().try_for_each(|dir| fs::create_dir(dir).map_err(failed("create", dir)))?;
+        // Systemd may have removed the node's group while it was empty.
+        child.dirs.iter().try_for_each(|dir| fs::create_dir_all(dir).map_err(failed("create", dir)))?;
         Ok(child)
     }
 
