@@ -49,6 +49,8 @@ pub fn router(node: Arc<Node>) -> Router {
         (format!("{}/{{id}}", crate::logs::LISTING_PATH), get(logs::listing)),
     ]);
     let add = |router: Router<_>, (path, handler): (String, axum::routing::MethodRouter<_>)| {
+        // Hadoop's clients begin each call with OPTIONS, to learn how to log in.
+        let handler = handler.options(async || ());
         router.route(&path, handler.clone()).route(&format!("{path}/"), handler)
     };
     routes.fold(Router::new(), add).with_state(node)
