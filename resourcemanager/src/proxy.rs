@@ -66,7 +66,7 @@ async fn serve(
     let report =
         shell.with(|cluster| cluster.report(id)).map_err(|it| (StatusCode::NOT_FOUND, it.to_string()))?;
     let Some(base) = report.tracking_url else {
-        return Ok(redirect(&format!("http://{}/cluster/app/{id}", shell.fixed.web_address)));
+        return Ok(redirect(&shell.fixed.page_url(id)));
     };
     let target = target(&base, rest, request.uri().query()).ok_or_else(|| {
         (StatusCode::BAD_GATEWAY, format!("the tracking URL of {id}, {base:?}, is no web address"))

@@ -37,6 +37,11 @@ impl Fixed {
         format!("http://{}/proxy/{id}/", self.proxy_address)
     }
 
+    /// The ResourceManager's page about an application.
+    pub fn page_url(&self, id: ApplicationId) -> String {
+        format!("http://{}/cluster/app/{id}", self.web_address)
+    }
+
     /// When a container token that is signed now expires.
     pub fn token_expiry_ms(&self) -> u64 {
         clock::now_ms().saturating_add(self.allocation_expiry_ms)

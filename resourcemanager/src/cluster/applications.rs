@@ -118,6 +118,8 @@ impl Cluster {
         let report = &mut outcome.report;
         (report.state, report.final_status, report.diagnostics) = (state, status, shortened(why));
         (report.progress, report.finish_ms) = (1.0, now.wall_ms);
+        // The master's page goes with it. One that finishes can name a page that lasts.
+        report.tracking_url.take_if(|_| state != ApplicationState::Finished);
         report.usage = application.meter.read(now.steady_ms);
         (report.usage.containers, report.usage.held) = (0, Resource::default());
         let attempt = &mut outcome.last_attempt_mut().report;

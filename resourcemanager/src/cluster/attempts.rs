@@ -1,7 +1,10 @@
 //! An attempt's life: it is stored, waits for a master, and ends.
 
 use heddle_common::ids::{ApplicationId, AttemptId};
-use heddle_yarn::{ApplicationState, AttemptReport, AttemptState, FinalStatus, exit_status};
+use heddle_yarn::{
+    AllocateRequest, ApplicationState, AttemptReport, AttemptState, FinalStatus, NodeState, Resource,
+    exit_status,
+};
 
 use super::dossier::shortened;
 use super::state::{Attempt, Phase};
@@ -9,6 +12,8 @@ use super::{Cluster, PastAttempt, Timer, Topic};
 
 /// Attempts that are not to blame can follow each other without end.
 const MAX_REMEMBERED_ATTEMPTS: usize = 16;
+/// With fewer other nodes that fit a master, waiting for one would too often cost more than trying the same.
+const SPARE_NODES: usize = 4;
 
 impl Cluster {
     /// Numbers the next attempt and stores it.
@@ -43,6 +48,13 @@ impl Cluster {
         if master.is_none() {
             self.await_master(attempt);
         }
+        let blacklist_additions = Vec::from_iter(self.applications[&id].shunned_host.clone());
+        self.steer(attempt, AllocateRequest { blacklist_additions, ..AllocateRequest::default() });
+    }
+
+    /// Changes an attempt's blacklist on the cluster's own account.
+    pub(super) fn steer(&mut self, id: AttemptId, request: AllocateRequest) {
+        self.scheduler.update_asks(id, &request).expect("a blacklist of one host is within every limit");
     }
 
     pub(super) fn open_attempt(&mut self, id: ApplicationId) -> &mut Attempt {
@@ -102,8 +114,19 @@ impl Cluster {
         let report = &mut dossier.report;
         (report.state, report.diagnostics, report.progress) = (ApplicationState::Accepted, diagnostics, 0.0);
         (report.master, report.tracking_url) = (None, None);
+        let host = dossier.last_attempt().site.as_ref().map(|site| site.id.host.clone());
+        let size = terms.submission.master_resource;
+        self.known_mut(id).shunned_host = host.filter(|host| is_to_blame && self.can_spare(host, size));
         self.prepare_attempt(id);
         self.wake(Topic::Application(id));
+    }
+
+    fn can_spare(&self, host: &str, size: Resource) -> bool {
+        let running = self.nodes().map(|(node, _)| node).filter(|node| node.state == NodeState::Running);
+        running
+            .filter(|node| node.id.host != host && size.fits_in(node.capability))
+            .nth(SPARE_NODES - 1)
+            .is_some()
     }
 
     /// Takes back all that the application's attempt holds, if it has one, and forgets the attempt.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use heddle_common::ids::{AttemptId, ContainerId};
-use heddle_yarn::{NodeState, exit_status};
+use heddle_yarn::{AllocateRequest, NodeState, exit_status};
 
 use super::state::{Exit, Held};
 use super::{Cluster, Effect, Grant, Timer, Topic};
@@ -59,6 +59,8 @@ impl Cluster {
         let terms = attempt.terms.clone();
         let launched = self.known_mut(id.application).dossier.last_attempt_mut();
         (launched.report.master_container, launched.site) = (Some(grant.id), Some(grant.site.clone()));
+        let blacklist_removals = Vec::from_iter(self.known_mut(id.application).shunned_host.take());
+        self.steer(id, AllocateRequest { blacklist_removals, ..AllocateRequest::default() });
         self.await_master(id);
         self.effects.push(Effect::Launch(grant, terms));
         self.save(id.application);

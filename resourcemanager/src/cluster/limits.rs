@@ -13,6 +13,7 @@ pub struct Limits {
     pub node_expiry_ms: u64,
     pub allocation_expiry_ms: u64,
     pub recovery_wait_ms: u64,
+    pub decommission_grace_s: i64,
     pub aggregates_logs: bool,
 }
 
@@ -31,6 +32,7 @@ impl Limits {
             node_expiry_ms: millis(&settings::NODE_EXPIRY)?,
             allocation_expiry_ms: millis(&heddle_yarn::settings::ALLOCATION_EXPIRY)?,
             recovery_wait_ms: millis(&settings::RECOVERY_WAIT)?,
+            decommission_grace_s: config.get(&settings::DECOMMISSION_TIMEOUT)?,
             aggregates_logs: config.get(&heddle_yarn::settings::AGGREGATES_LOGS)?,
         })
     }

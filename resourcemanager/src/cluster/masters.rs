@@ -122,9 +122,7 @@ impl Cluster {
         for container in containers.into_iter().filter(|&other| Some(other) != master) {
             self.take_back(container, exit_status::ABORTED, "Container of a completed application");
         }
-        if tracking_url.is_some() {
-            self.known_mut(id.application).dossier.report.tracking_url = tracking_url;
-        }
+        self.known_mut(id.application).dossier.report.tracking_url = tracking_url;
         self.end(id.application, ApplicationState::Finished, status, diagnostics);
         if master.is_none() {
             self.wind_up(id.application);

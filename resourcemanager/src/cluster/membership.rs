@@ -42,7 +42,8 @@ impl Cluster {
         }
         let id = joining.site.id.clone();
         let known = self.slots.get(&id).copied();
-        if !self.hosts.allows(&id, joining.ip) && known.is_none() {
+        let is_excluded = !self.hosts.allows(&id, joining.ip) && known.is_none();
+        if is_excluded && !self.was_draining(&joining) {
             return Err(Refusal::Excluded(id));
         }
         // Masters were told that the containers of a departed node have ended.
@@ -54,6 +55,9 @@ impl Cluster {
         (node.ip, node.version) = (joining.ip, joining.version);
         node.pending.clear.extend(std::mem::take(&mut node.clearing));
         node.containers.values_mut().for_each(|beat| *beat = 0);
+        if is_excluded {
+            self.drain(slot, self.limits.decommission_grace_s);
+        }
         self.settle_node(slot);
         self.resize(slot, joining.capability);
 
@@ -167,6 +171,7 @@ impl Cluster {
         self.lose_containers(slot, &BTreeSet::new(), reason);
         let node = &mut self.nodes[slot];
         node.report.state = if node.draining_since_ms.is_some() { NodeState::Decommissioned } else { state };
+        (node.report.node_utilization, node.report.containers_utilization) = (None, None);
         self.announce_node(slot);
         for application in self.nodes[slot].uploads.clone() {
             self.upload_changed(slot, application, heddle_yarn::LogStatus::Failed);

@@ -23,21 +23,22 @@ impl Cluster {
             if self.hosts.allows(&node.site.id, node.ip) {
                 node.draining_since_ms = None;
             } else if let Some(grace_s) = grace_s {
-                let since_ms = *node.draining_since_ms.get_or_insert(self.now.steady_ms);
-                if let Ok(grace_s) =
-                    u64::try_from(self.hosts.grace_s(&node.site.id, node.ip).unwrap_or(grace_s))
-                {
-                    self.timers.set(
-                        Timer::Decommission(slot),
-                        since_ms.saturating_add(grace_s.saturating_mul(1000)),
-                    );
-                }
+                self.drain(slot, grace_s);
             } else {
                 self.decommission(slot);
                 continue;
             }
             self.settle_node(slot);
             self.decommission_if_drained(slot);
+        }
+    }
+
+    /// The node's own time in the exclude file comes before `grace_s`. Both count from when it began to drain.
+    pub(super) fn drain(&mut self, slot: usize, grace_s: i64) {
+        let node = &mut self.nodes[slot];
+        let since_ms = *node.draining_since_ms.get_or_insert(self.now.steady_ms);
+        if let Ok(grace_s) = u64::try_from(self.hosts.grace_s(&node.site.id, node.ip).unwrap_or(grace_s)) {
+            self.timers.set(Timer::Decommission(slot), since_ms.saturating_add(grace_s.saturating_mul(1000)));
         }
     }
 

@@ -10,7 +10,7 @@ use heddle_scheduler::{Shape, Submission};
 use heddle_yarn::{Resource, exit_status};
 
 use super::state::{Application, Attempt, Exit, Held, Phase};
-use super::{Cluster, Dossier, Record, Site, Terms, Timer};
+use super::{Cluster, Dossier, Joining, Record, Site, Terms, Timer};
 
 /// Releases that are remembered for nodes that have not returned. Further containers end with their attempt.
 const MAX_DISOWNED: usize = 100_000;
@@ -60,6 +60,17 @@ impl Cluster {
         self.recovered.push(id);
         self.scheduler.set_expecting_nodes(true);
         self.set_timer(Timer::Recovery, self.limits.recovery_wait_ms);
+    }
+
+    /// Whether an excluded node still has work from before the restart, and so may go on draining.
+    pub(super) fn was_draining(&self, joining: &Joining) -> bool {
+        let is_recovered = |id| {
+            self.applications
+                .get(id)
+                .and_then(|known| known.attempt.as_ref())
+                .is_some_and(|it| it.is_recovered)
+        };
+        !self.departed.contains_key(&joining.site.id) && joining.applications.iter().any(is_recovered)
     }
 
     /// Counts a running container that a returning node has brought, if its attempt still wants it.

@@ -37,6 +37,8 @@ pub struct Application {
     /// The nodes that may have the application's processes or files, and whether the current attempt has
     /// been given the token for each.
     pub nodes: HashMap<usize, bool>,
+    /// The host on which the last master failed, until the next has been placed elsewhere.
+    pub shunned_host: Option<String>,
     /// The nodes that are collecting its logs.
     pub uploads: BTreeSet<usize>,
 }
@@ -44,8 +46,18 @@ pub struct Application {
 impl Application {
     pub fn new(phase: Phase, terms: Option<Arc<Terms>>, dossier: Dossier) -> Box<Self> {
         let meter = Meter::resumed(dossier.report.usage);
-        let (nodes, uploads) = Default::default();
-        Box::new(Self { phase, terms, dossier, unstored: 0, attempt: None, meter, nodes, uploads })
+        let (nodes, shunned_host, uploads) = Default::default();
+        Box::new(Self {
+            phase,
+            terms,
+            dossier,
+            unstored: 0,
+            attempt: None,
+            meter,
+            nodes,
+            shunned_host,
+            uploads,
+        })
     }
 }
 

@@ -19,7 +19,10 @@ use crate::shell::Shell;
 const REASON_INTERVAL: Duration = Duration::from_millis(250);
 
 /// The report with what only the shell knows.
-pub(super) fn completed(shell: &Shell, report: ApplicationReport) -> proto::ApplicationReport {
+pub(super) fn completed(shell: &Shell, mut report: ApplicationReport) -> proto::ApplicationReport {
+    if report.state.is_final() {
+        report.tracking_url.get_or_insert_with(|| shell.fixed.page_url(report.id));
+    }
     ApplicationReport { proxy_url: Some(shell.fixed.proxy_url(report.id)), ..report }.into()
 }
 
@@ -141,4 +144,10 @@ pub async fn metrics(
 ) -> Reply<proto::GetClusterMetricsResponse> {
     let counts: NodeCounts = shell.with(|cluster| cluster.nodes().map(|(node, _)| node.state).collect());
     Ok(proto::GetClusterMetricsResponse { cluster_metrics: Some(counts.into()) })
+}
+
+#[test]
+fn numbers_alone_make_no_new_reason() {
+    assert!(is_same_kind("queue root.a holds 896 MB", "queue root.a holds 1024 MB"));
+    assert!(!is_same_kind("queue root.a holds 896 MB", "user ann holds 896 MB"));
 }

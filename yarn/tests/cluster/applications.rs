@@ -35,6 +35,7 @@ fn an_application_runs_from_submission_to_its_end() {
     let report = cluster.client.report(master.id).unwrap();
     assert_eq!((report.state, report.final_status), (ApplicationState::Finished, FinalStatus::Succeeded));
     assert_eq!(report.diagnostics, "all done");
+    assert_contains(report.tracking_url.as_ref().unwrap(), &format!("/cluster/app/{}", master.id));
     await_death(&task);
 
     let container = ContainerId::new(report.attempt.unwrap(), 0, 1);

@@ -10,8 +10,9 @@ use super::*;
 
 const HOSTS: [&str; 3] = ["a", "b", "c"];
 
-fn config() -> Config {
+fn config(scheduler: &str) -> Config {
     let mut config = Config::new();
+    config.set("yarn.resourcemanager.scheduler.class", scheduler);
     config.set("yarn.resourcemanager.max-completed-applications", 2);
     config.set("yarn.resourcemanager.scheduler.monitor.enable", true);
     for (key, value) in
@@ -121,8 +122,11 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 300, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
-    fn no_history_breaks_the_books(events in prop::collection::vec((0..29u8, 0..12usize, 0..4u32), 0..150)) {
-        let mut simulation = Simulation::new(config());
+    fn no_history_breaks_the_books(
+        scheduler in prop::sample::select(&["capacity", "fair", "fifo"][..]),
+        events in prop::collection::vec((0..29u8, 0..12usize, 0..4u32), 0..150),
+    ) {
+        let mut simulation = Simulation::new(config(scheduler));
         let (mut masters, mut outcomes) = (Vec::new(), BTreeMap::new());
         for event in events {
             let _ = apply(&mut simulation, &masters, event);
