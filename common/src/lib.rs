@@ -3,6 +3,7 @@
 //! It knows nothing of applications, blocks or jobs beyond their ids.
 
 mod backoff;
+pub mod cache;
 pub mod checksum;
 pub mod clock;
 pub mod config;

@@ -3,8 +3,8 @@
 //! The cluster is full and every application wants more. In each step a master, chosen at random, hands
 //! back its oldest containers and renews its ask, and the scheduler runs. All of that is timed.
 
-use std::collections::VecDeque;
 use std::fmt::Write;
+use std::ops::Range;
 
 use heddle_common::Config;
 use heddle_common::ids::{ApplicationId, AttemptId, ContainerId};
@@ -29,13 +29,15 @@ const WORKLOADS: [(&str, &[u64]); 2] = [("one size", &[1]), ("mixed sizes", &[1,
 
 struct Master {
     attempt: AttemptId,
-    request: AllocateRequest,
-    tasks: VecDeque<i64>,
+    /// The numbers of its containers, after its own.
+    tasks: Range<i64>,
 }
 
 struct Cluster {
     scheduler: Box<dyn Scheduler>,
     masters: Vec<Master>,
+    /// Masters take these in turn.
+    requests: Vec<AllocateRequest>,
     random: fastrand::Rng,
 }
 
@@ -108,16 +110,21 @@ impl Cluster {
             );
         }
         let start = |number: usize| {
-            let size = sizes_gib[number % sizes_gib.len()];
             let user = format!("user{}", number % APPLICATIONS_PER_LEAF % USERS_PER_LEAF);
-            Master::start(&mut *scheduler, number, user, &leaves[number / APPLICATIONS_PER_LEAF], size)
+            Master::start(&mut *scheduler, number, user, &leaves[number / APPLICATIONS_PER_LEAF])
         };
         let masters = Vec::from_iter((0..leaves.len() * APPLICATIONS_PER_LEAF).map(start));
         assert_eq!(scheduler.schedule(0).grants.len(), masters.len(), "every master must start");
-        for master in &masters {
-            scheduler.update_asks(master.attempt, &master.request).unwrap();
+        let request = |size_gib: &u64| {
+            let ask =
+                ResourceRequest::new(1, ResourceRequest::ANYWHERE, Resource::new(size_gib * 1024, 1), 200);
+            AllocateRequest { asks: vec![ask], ..AllocateRequest::default() }
+        };
+        let requests = Vec::from_iter(sizes_gib.iter().map(request));
+        for (master, request) in masters.iter().zip(requests.iter().cycle()) {
+            scheduler.update_asks(master.attempt, request).unwrap();
         }
-        let mut cluster = Self { scheduler, masters, random: fastrand::Rng::with_seed(1) };
+        let mut cluster = Self { scheduler, masters, requests, random: fastrand::Rng::with_seed(1) };
         cluster.schedule();
         cluster
     }
@@ -125,7 +132,7 @@ impl Cluster {
     fn schedule(&mut self) -> usize {
         let grants = self.scheduler.schedule(0).grants;
         for grant in &grants {
-            self.masters[grant.id.attempt.application.id as usize].tasks.push_back(grant.id.id);
+            self.masters[grant.id.attempt.application.id as usize].tasks.end = grant.id.id + 1;
         }
         grants.len()
     }
@@ -134,11 +141,11 @@ impl Cluster {
         let (started, mut grants) = (cpu_seconds(), 0);
         while grants < GRANTS_PER_RUN {
             let number = self.random.usize(..self.masters.len());
-            let Master { attempt, request, tasks } = &mut self.masters[number];
-            for id in tasks.drain(..RELEASES_PER_STEP.min(tasks.len())) {
+            let Master { attempt, tasks } = &mut self.masters[number];
+            for id in tasks.take(RELEASES_PER_STEP) {
                 self.scheduler.release(ContainerId { attempt: *attempt, id });
             }
-            self.scheduler.update_asks(*attempt, request).unwrap();
+            self.scheduler.update_asks(*attempt, &self.requests[number % self.requests.len()]).unwrap();
             grants += self.schedule();
         }
         let rate = grants as f64 / (cpu_seconds() - started);
@@ -149,7 +156,7 @@ impl Cluster {
 }
 
 impl Master {
-    fn start(scheduler: &mut dyn Scheduler, number: usize, user: String, queue: &str, size_gib: u64) -> Self {
+    fn start(scheduler: &mut dyn Scheduler, number: usize, user: String, queue: &str) -> Self {
         let id = ApplicationId { cluster_timestamp: 1, id: number as i32 };
         let submission = Submission {
             id,
@@ -163,11 +170,6 @@ impl Master {
         let attempt = AttemptId { application: id, attempt: 1 };
         let admission = scheduler.admit(&submission).unwrap();
         scheduler.add_attempt(attempt, 0, admission.master);
-        let ask = ResourceRequest::new(1, ResourceRequest::ANYWHERE, Resource::new(size_gib * 1024, 1), 200);
-        Self {
-            attempt,
-            request: AllocateRequest { asks: vec![ask], ..AllocateRequest::default() },
-            tasks: VecDeque::new(),
-        }
+        Self { attempt, tasks: 2..2 }
     }
 }

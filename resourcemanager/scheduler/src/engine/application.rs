@@ -2,10 +2,10 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
 use heddle_common::ids::{ApplicationId, AttemptId, ContainerId};
 use heddle_yarn::Resource;
 
+use super::containers::Containers;
 use super::demand::Demand;
 use super::tree::{Precedence, Queue};
 use crate::Usage;
@@ -46,32 +46,8 @@ pub struct Attempt {
     pub master_holds: Resource,
     pub demand: Demand,
     pub allocated: Resource,
-    /// By [`ContainerId::id`].
-    pub containers: HashMap<i64, Container>,
+    pub containers: Containers,
     pub reservations: Vec<usize>,
-}
-
-#[derive(Clone, Copy)]
-pub struct Container {
-    pub node: u32,
-    pub is_master: bool,
-    size: [u32; 2],
-}
-
-impl Container {
-    /// `size` is at most [`Resource::MAX`]. There may be millions of these, so they are kept small.
-    pub fn new(node: usize, size: Resource, is_master: bool) -> Self {
-        Self { node: node as u32, is_master, size: [size.memory_mb as u32, size.vcores as u32] }
-    }
-
-    pub fn size(&self) -> Resource {
-        Resource::new(self.size[0].into(), self.size[1].into())
-    }
-
-    /// Nothing, unless it is a master.
-    pub fn master_size(&self) -> Resource {
-        if self.is_master { self.size() } else { Resource::default() }
-    }
 }
 
 impl Application {
@@ -98,7 +74,7 @@ impl Attempt {
     pub fn usage(&self) -> Usage {
         Usage {
             allocated: self.allocated,
-            allocated_containers: self.containers.len() as u64,
+            allocated_containers: self.containers.count() as u64,
             ..self.demand.usage
         }
     }

@@ -1,10 +1,12 @@
 //! Attempts, their asks and their containers.
 
+use heddle_common::cache::prefetch_whole;
 use heddle_common::ids::{AttemptId, ContainerId};
 use heddle_yarn::{AllocateRequest, Resource};
 
 use super::Engine;
-use super::application::{Attempt, Container, Stage};
+use super::application::{Attempt, Stage};
+use super::containers::Container;
 use super::demand::Demand;
 use crate::amount::{Arithmetic, NOTHING};
 use crate::{Grant, Refusal, Shape};
@@ -13,7 +15,12 @@ impl Engine {
     /// The application's index, if this is its present attempt.
     pub(super) fn find_attempt(&self, id: AttemptId) -> Option<usize> {
         let index = *self.by_id.get(&id.application)?;
-        (self.applications[index].attempt.as_ref()?.id == id).then_some(index)
+        // Callers go on to change all three. Their cache misses overlap only if they start together.
+        let application = &self.applications[index];
+        prefetch_whole(application);
+        prefetch_whole(&self.tree.tenants[application.tenant]);
+        prefetch_whole(&self.tree[application.queue]);
+        (application.attempt.as_ref()?.id == id).then_some(index)
     }
 
     pub(super) fn begin_attempt(&mut self, id: AttemptId, epoch: i64, master: Option<Resource>) {
@@ -45,9 +52,7 @@ impl Engine {
         self.cancel_reservations_of(index);
         let Some(attempt) = &self.applications[index].attempt else { return };
         let attempt_id = attempt.id;
-        let mut containers = Vec::from_iter(attempt.containers.keys().copied());
-        containers.sort_unstable();
-        for id in containers {
+        for (id, _) in Vec::from_iter(attempt.containers.iter()) {
             self.release_container(ContainerId { attempt: attempt_id, id });
         }
         self.restage(index, |application| {
@@ -98,7 +103,7 @@ impl Engine {
 
     pub(super) fn recover(&mut self, grant: &Grant) -> Option<()> {
         let (index, node) = (self.find_attempt(grant.id.attempt)?, self.pool.find(&grant.node)?);
-        if self.applications[index].attempt_mut().containers.contains_key(&grant.id.id) {
+        if self.applications[index].attempt_mut().containers.contains(grant.id.id) {
             return Some(());
         }
         if grant.is_master && self.applications[index].attempt_mut().wants_master {
@@ -133,17 +138,20 @@ impl Engine {
     pub(super) fn release_container(&mut self, id: ContainerId) -> Option<()> {
         let index = self.find_attempt(id.attempt)?;
         let attempt = self.applications[index].attempt_mut();
-        let container = attempt.containers.remove(&id.id)?;
+        let container = attempt.containers.remove(id.id)?;
         let (node, size) = (container.node as usize, container.size());
         attempt.allocated -= size;
         attempt.master_holds -= container.master_size();
+        // On a large cluster the node is not in the cache, nor its name, which its next grant will copy.
+        prefetch_whole(&self.pool[node]);
+        self.settle(index);
+        prefetch_whole(self.pool[node].id.host.as_bytes());
         self.pool.change(node, |node| {
             node.used -= size;
             node.masters -= container.master_size();
         });
         self.warned.remove(&id);
         self.reservations.note_room(node, &self.pool);
-        self.settle(index);
         if !self.pool[node].is_open {
             self.reapportion();
         }
@@ -156,9 +164,8 @@ impl Engine {
         let mut found = Vec::new();
         for attempt in attempts {
             let here = attempt.containers.iter().filter(|(_, container)| container.node as usize == node);
-            found.extend(here.map(|(&id, _)| ContainerId { attempt: attempt.id, id }));
+            found.extend(here.map(|(id, _)| ContainerId { attempt: attempt.id, id }));
         }
-        found.sort_unstable();
         found
     }
 }

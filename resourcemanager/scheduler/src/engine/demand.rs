@@ -53,13 +53,14 @@ pub struct Demand {
     pub usage: Usage,
     /// How many open asks there are of each size.
     open_sizes: Vec<(Resource, u32)>,
+    smallest: Option<Resource>,
     places: usize,
 }
 
 impl Demand {
     /// No open ask needs less memory, and none fewer vcores.
     pub fn smallest(&self) -> Option<Resource> {
-        self.open_sizes.iter().map(|(size, _)| *size).reduce(Resource::at_most)
+        self.smallest
     }
 
     pub fn change(&mut self, shape: Shape, change: impl FnOnce(&mut Ask)) {
@@ -81,6 +82,7 @@ impl Demand {
                 (Some(at), false) if self.open_sizes[at].1 > 1 => self.open_sizes[at].1 -= 1,
                 (Some(at), false) => drop(self.open_sizes.swap_remove(at)),
             }
+            self.smallest = self.open_sizes.iter().map(|(size, _)| *size).reduce(Resource::at_most);
         }
     }
 

@@ -76,7 +76,7 @@ pub struct Preferences {
 
 impl Preferences {
     pub fn set_place(&mut self, entry: &ResourceRequest, pool: &Pool) {
-        // A place without a NodeManager is not worth a delay, unless nothing else will do.
+        // A place without a working NodeManager is not worth a delay, unless nothing else will do.
         let is_possible = self.is_strict || pool.has_place(&entry.place);
         if entry.place.starts_with('/') {
             self.racks

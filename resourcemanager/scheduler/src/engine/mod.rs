@@ -7,6 +7,7 @@
 mod admission;
 pub mod application;
 mod attempts;
+mod containers;
 mod demand;
 mod explain;
 mod limits;

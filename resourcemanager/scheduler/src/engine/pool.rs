@@ -9,6 +9,7 @@ use slab::Slab;
 use super::ranking::{LARGEST, Ranking};
 use crate::amount::{Arithmetic, NOTHING};
 
+#[repr(align(64))]
 pub struct Node {
     pub id: NodeId,
     pub capability: Resource,
@@ -20,8 +21,9 @@ pub struct Node {
     pub reservations: Vec<usize>,
     pub is_open: bool,
     rack: usize,
-    rack_seat: usize,
-    seat: usize,
+    /// In the rankings of the cluster and of its rack, while it has room. On a busy cluster the few nodes
+    /// that do then share the same few seats, which stay in the processor's cache.
+    seats: Option<[u32; 2]>,
 }
 
 impl Node {
@@ -38,6 +40,7 @@ impl Node {
 
 struct Rack {
     name: String,
+    size: usize,
     nodes: Ranking<u32>,
 }
 
@@ -48,7 +51,10 @@ fn lack(room: Resource) -> Resource {
 
 #[derive(Default)]
 pub struct Pool {
-    nodes: Slab<Node>,
+    /// Not a slab, whose check of each slot would wait for the memory that is being prefetched.
+    nodes: Vec<Node>,
+    /// The slots of nodes that have been removed.
+    vacant: Vec<usize>,
     by_id: HashMap<NodeId, usize>,
     by_host: HashMap<String, Vec<usize>>,
     racks: Slab<Rack>,
@@ -70,14 +76,15 @@ impl std::ops::Index<usize> for Pool {
 
 impl Pool {
     pub fn add(&mut self, id: NodeId, rack_name: &str, capability: Resource) {
-        let index = self.nodes.vacant_key();
-        let new_rack = || Rack { name: rack_name.to_owned(), nodes: Ranking::default() };
+        let index = self.vacant.pop().unwrap_or(self.nodes.len());
+        let new_rack = || Rack { name: rack_name.to_owned(), size: 0, nodes: Ranking::default() };
         let rack =
             *self.rack_by_name.entry(rack_name.to_owned()).or_insert_with(|| self.racks.insert(new_rack()));
         self.by_host.entry(id.host.clone()).or_default().push(index);
+        self.racks[rack].size += 1;
         self.by_id.insert(id.clone(), index);
         *self.capabilities.entry(capability).or_default() += 1;
-        self.nodes.insert(Node {
+        let node = Node {
             id,
             capability,
             used: NOTHING,
@@ -86,21 +93,24 @@ impl Pool {
             reservations: Vec::new(),
             is_open: false,
             rack,
-            rack_seat: self.racks[rack].nodes.join(index),
-            seat: self.ranking.join(index),
-        });
+            seats: None,
+        };
+        match self.nodes.get_mut(index) {
+            Some(slot) => *slot = node,
+            None => self.nodes.push(node),
+        }
         self.change(index, |node| node.is_open = true);
     }
 
     pub fn remove(&mut self, index: usize) {
         self.change(index, |node| node.is_open = false);
-        let node = self.nodes.remove(index);
+        self.forget_capability(self[index].capability);
+        self.vacant.push(index);
+        let node = &self.nodes[index];
         assert_eq!(node.used, NOTHING, "{} still holds containers", node.id);
-        self.forget_capability(node.capability);
         self.by_id.remove(&node.id);
-        self.ranking.leave(node.seat);
-        self.racks[node.rack].nodes.leave(node.rack_seat);
-        if self.racks[node.rack].nodes.is_empty() {
+        self.racks[node.rack].size -= 1;
+        if self.racks[node.rack].size == 0 {
             self.rack_by_name.remove(&self.racks.remove(node.rack).name);
         }
         let neighbours = self.by_host.get_mut(&node.id.host).expect("each node's host is indexed");
@@ -131,10 +141,17 @@ impl Pool {
         change(node);
         self.total += node.contribution();
         self.open_nodes += u32::from(node.is_open);
-        let lack = lack(node.room());
-        let entry = node.is_open.then_some((lack.memory_mb as u32, lack));
-        self.ranking.set(node.seat, entry);
-        self.racks[node.rack].nodes.set(node.rack_seat, entry);
+        let (room, mut rankings) = (node.room(), [&mut self.ranking, &mut self.racks[node.rack].nodes]);
+        if room.memory_mb > 0 {
+            let seats = node
+                .seats
+                .get_or_insert_with(|| rankings.each_mut().map(|ranking| ranking.join(index) as u32));
+            for (ranking, seat) in rankings.into_iter().zip(*seats) {
+                ranking.set(seat as usize, Some((lack(room).memory_mb as u32, lack(room))));
+            }
+        } else if let Some(seats) = node.seats.take() {
+            rankings.into_iter().zip(seats).for_each(|(ranking, seat)| ranking.leave(seat as usize));
+        }
     }
 
     pub fn find(&self, id: &NodeId) -> Option<usize> {
@@ -142,15 +159,17 @@ impl Pool {
     }
 
     pub fn len(&self) -> usize {
-        self.nodes.len()
+        self.by_id.len()
     }
 
     pub fn rack_of(&self, node: &Node) -> &str {
         &self.racks[node.rack].name
     }
 
+    /// Whether this is a rack, or a host with an open node.
     pub fn has_place(&self, place: &str) -> bool {
-        self.by_host.contains_key(place) || self.rack_by_name.contains_key(place)
+        let is_open = |nodes: &Vec<usize>| nodes.iter().any(|&node| self[node].is_open);
+        self.by_host.get(place).is_some_and(is_open) || self.rack_by_name.contains_key(place)
     }
 
     /// The different sizes of node, the one with the most memory first.

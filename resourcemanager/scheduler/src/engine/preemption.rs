@@ -111,7 +111,7 @@ impl Engine {
         for (number, surplus) in surpluses.iter().enumerate() {
             for application in surplus.applications.iter().map(|&index| &self.applications[index]) {
                 let Some(attempt) = &application.attempt else { continue };
-                for (&id, container) in &attempt.containers {
+                for (id, container) in attempt.containers.iter() {
                     let id = ContainerId { attempt: attempt.id, id };
                     let warned_until_ms = self.warned.get(&id).map_or(u64::MAX, |deadline_ms| *deadline_ms);
                     let order =
