@@ -50,7 +50,10 @@ fn describe(folder: &Folder, daemon: &Daemon, mut config: Config) -> Result<Daem
     let (rpc, http) = match daemon.role {
         Role::NameNode => (heddle_hdfs_client::settings::namenode_address(&config)?, None),
         Role::DataNode => (config.get(&heddle_datanode::settings::ADDRESS)?, None),
-        Role::NodeManager => (config.get(&heddle_nodemanager::settings::ADDRESS)?, None),
+        Role::NodeManager => (
+            config.get(&heddle_nodemanager::settings::ADDRESS)?,
+            Some(config.get(&heddle_nodemanager::settings::WEB_ADDRESS)?),
+        ),
         Role::ResourceManager => (
             config.get(&heddle_yarn::settings::RM_ADDRESS)?,
             Some(config.get(&heddle_yarn::settings::RM_WEB_ADDRESS)?),

@@ -11,8 +11,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use heddle_common::Config;
 use heddle_common::ids::{ApplicationId, ContainerId};
-use heddle_nodemanager::settings::AGGREGATES_LOGS;
 use heddle_yarn::protocol::exception::APPLICATION_NOT_FOUND;
+use heddle_yarn::settings::AGGREGATES_LOGS;
 use heddle_yarn::{ApplicationState, NodeReport, NodeState, YarnClient, YarnError};
 
 use self::options::{Action, Options, USAGE};

@@ -11,8 +11,9 @@ use heddle_common::net::{Address, Dialer, listen};
 use heddle_common::security::current_user;
 use heddle_common::settings::NODE_ADDRESS;
 use heddle_common::{Config, ConfigError, clock, http};
-use heddle_yarn::settings::{ALLOCATION_EXPIRY, RM_TRACKER_ADDRESS};
+use heddle_yarn::settings::{AGGREGATES_LOGS, ALLOCATION_EXPIRY, RM_TRACKER_ADDRESS};
 use heddle_yarn::{NodeId, Resource, SHUFFLE_SERVICE};
+use sysinfo::{ProcessRefreshKind, ProcessesToUpdate};
 use tokio::net::TcpListener;
 use tokio::sync::{oneshot, watch};
 use tokio::task::{JoinHandle, JoinSet, spawn_blocking};
@@ -73,7 +74,7 @@ impl NodeManager {
             shuffle,
             to_tracker,
             to_aggregator,
-            aggregation: config.get(&settings::AGGREGATES_LOGS)?.then(|| config.clone()),
+            aggregation: config.get(&AGGREGATES_LOGS)?.then(|| config.clone()),
             kill_delay: config.get(&settings::KILL_DELAY)?.0,
             token_life: config.get(&ALLOCATION_EXPIRY)?.0,
             books: Default::default(),
@@ -164,8 +165,14 @@ impl Drop for NodeManager {
 pub fn host_resource() -> io::Result<Resource> {
     let mut system = sysinfo::System::new().map_err(io::Error::other)?;
     system.refresh_memory();
-    let bytes =
-        system.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
+    let this = sysinfo::Pid::from_u32(std::process::id());
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[this]),
+        false,
+        ProcessRefreshKind::nothing(),
+    );
+    let limits = system.process(this).and_then(sysinfo::Process::cgroup_limits);
+    let bytes = limits.map_or(u64::MAX, |limits| limits.total_memory).min(system.total_memory());
     Ok(Resource::new(bytes >> 20, std::thread::available_parallelism()?.get() as u64))
 }
 

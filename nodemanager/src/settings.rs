@@ -25,8 +25,6 @@ heddle_common::settings! {
     pub CHECKS_LOGS: bool = "yarn.nodemanager.container-log-monitor.enable", "true";
     /// The limit of one container's logs.
     pub LOG_LIMIT: ByteSize = "yarn.nodemanager.container-log-monitor.dir-size-limit-bytes", "1g";
-    /// Whether the logs of ended applications move to the shared file system. `heddle up` turns it on.
-    pub AGGREGATES_LOGS: bool = "yarn.log-aggregation-enable", "false";
     /// The seconds for which aggregated logs are kept, or -1 for ever. `heddle up` sets a week.
     pub REMOTE_LOG_RETENTION: i64 = "yarn.log-aggregation.retain-seconds", "-1";
     /// The folder for aggregated logs, on `fs.defaultFS` unless it names a file system.

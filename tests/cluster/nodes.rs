@@ -36,8 +36,7 @@ fn line(cluster: &LocalCluster, name: &str) -> String {
 }
 
 fn web_address(cluster: &LocalCluster) -> String {
-    let config = Config::from_dir(&cluster.conf_dir()).unwrap();
-    config.get(&heddle_nodemanager::settings::WEB_ADDRESS).unwrap().to_string()
+    cluster.daemon("nm1")["http"].as_str().unwrap().to_owned()
 }
 
 fn get(cluster: &LocalCluster, path: &str) -> (u16, String) {

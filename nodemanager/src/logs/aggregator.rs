@@ -12,6 +12,7 @@ use heddle_common::security::current_user;
 use heddle_common::{Backoff, Config, describe};
 use heddle_fs::FsError;
 use heddle_yarn::LogStatus;
+use heddle_yarn::settings::AGGREGATES_LOGS;
 
 use super::RemoteLogs;
 use super::local::{self, LocalLogs};
@@ -47,8 +48,7 @@ pub struct Aggregator {
 
 impl Aggregator {
     pub fn new(config: &Config) -> Result<Self, NodeManagerError> {
-        let remote =
-            config.get(&settings::AGGREGATES_LOGS)?.then(|| RemoteLogs::as_user(config, &current_user()));
+        let remote = config.get(&AGGREGATES_LOGS)?.then(|| RemoteLogs::as_user(config, &current_user()));
         let retention_seconds = u64::try_from(config.get(&settings::REMOTE_LOG_RETENTION)?).ok();
         let first_sweep = Instant::now() + SWEEP_INTERVAL;
         Ok(Self {

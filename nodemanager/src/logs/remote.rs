@@ -120,7 +120,8 @@ impl RemoteLogs {
         let mut outcome = Ok(());
         for home in self.list(&self.root)?.into_iter().filter(|home| home.is_dir) {
             // A local folder may hold its owner's links, which must lead nowhere that they cannot go.
-            let Ok(account) = Account::for_submitter(&home.owner, !home.path.is_local()) else { continue };
+            let holder = if home.path.is_local() { home.owner.clone() } else { current_user() };
+            let Ok(account) = Account::for_submitter(&holder, false) else { continue };
             let _as_user = account.enter().map_err(|cause| FsError::at(&home.path, cause))?;
             outcome = outcome.and(self.expire_in(&home.path.join(&self.buckets), cutoff_ms));
         }

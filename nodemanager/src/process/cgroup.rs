@@ -258,6 +258,19 @@ mod tests {
     }
 
     #[test]
+    fn weights_follow_vcores_within_the_kernels_range() {
+        for (dialect, weights) in [(&V1, ["1024", "3072", "262144"]), (&V2, ["100", "300", "10000"])] {
+            let dir = tempfile::tempdir().unwrap();
+            let group = Cgroup { dialect, dirs: vec![dir.path().to_owned()], memory: None, cpu: Some(0) };
+            let weight = |vcores| {
+                group.share_processors(vcores).unwrap();
+                fs::read_to_string(dir.path().join(dialect.weight)).unwrap()
+            };
+            assert_eq!([0, 3, 999].map(weight), weights);
+        }
+    }
+
+    #[test]
     fn page_cache_is_not_resident_memory() {
         for (dialect, stat) in [
             (

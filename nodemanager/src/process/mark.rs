@@ -82,12 +82,18 @@ pub fn kill_marked(is_doomed: impl Fn(Mark) -> bool) {
 }
 
 #[derive(Default)]
-pub struct Census(Mutex<(Option<Instant>, HashMap<Mark, Vec<Pid>>)>);
+pub struct Census(Mutex<Look>);
+
+#[derive(Default)]
+struct Look {
+    taken: Option<Instant>,
+    bearers: HashMap<Mark, Vec<Pid>>,
+}
 
 impl Census {
     /// The processes that had the mark a moment ago.
     pub fn bearers(&self, mark: Mark) -> Vec<Pid> {
-        let (taken, bearers) = &mut *self.0.lock();
+        let Look { taken, bearers } = &mut *self.0.lock();
         if taken.is_none_or(|taken| taken.elapsed() > CENSUS_LIFE) {
             bearers.clear();
             marked_processes().for_each(|(process, mark)| bearers.entry(mark).or_default().push(process));

@@ -147,8 +147,8 @@ impl Supervisor {
         Ok(Some(cgroup))
     }
 
-    /// The kernel counts page cache, and a container held to its own size would wait for the disk while
-    /// the host has memory to spare. So by default the kernel's limit is only a backstop for the monitor.
+    /// The kernel counts page cache. Held to its own size, a container would evict its map output before
+    /// reducers read it, and could be killed for files on a tmpfs. So by default this is only a backstop.
     fn kernel_limit(&self, tenant: &Tenant) -> u64 {
         tenant.memory_bytes().max(if self.limits.is_strict { 0 } else { self.limits.node_memory_bytes })
     }
