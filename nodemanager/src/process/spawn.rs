@@ -7,6 +7,7 @@ use std::convert::Infallible;
 use std::ffi::{CString, OsString, c_char, c_int, c_void};
 use std::fs::File;
 use std::io::{self, Write};
+use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
@@ -65,36 +66,68 @@ impl Program {
         };
         // Our signal handlers must not run in the child.
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_SETMASK)?;
+        let stack = &mut Box::new_uninit_slice(STACK_BYTES / size_of::<u128>());
         let pid = match entrance {
-            Entrance::Folder(cgroup) => child.clone_into(cgroup),
-            Entrance::TaskLists(_) => child.clone_sharing_memory(),
+            Entrance::Folder(cgroup) => child.clone_into(cgroup, stack),
+            Entrance::TaskLists(_) => child.clone_here(stack),
         };
         mask.thread_set_mask()?;
         Ok(Pid::from_raw(pid?))
     }
 }
 
+/// Its elements give it the alignment of a stack.
+type Stack = [MaybeUninit<u128>];
+
+/// The child borrows our memory until it execs, and this thread sleeps meanwhile.
+const BORROWING: c_int = libc::CLONE_VM | libc::CLONE_VFORK;
+
+extern "C" fn begin(child: *mut c_void) -> c_int {
+    // SAFETY: it points to a `Child` whose owner is asleep.
+    unsafe { &*child.cast::<Child>() }.run()
+}
+
 impl Child<'_> {
-    fn clone_sharing_memory(&self) -> nix::Result<c_int> {
-        extern "C" fn begin(child: *mut c_void) -> c_int {
-            // SAFETY: it is the pointer given below, and its owner is suspended.
-            unsafe { &*child.cast::<Child>() }.run()
-        }
-        let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
-        let top = stack.spare_capacity_mut().as_mut_ptr_range().end.cast();
-        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
-        // SAFETY: this thread sleeps until the child has left our memory, so the stack and `self` outlive
-        // their use. The child writes only to that stack and this thread's `errno`.
-        Errno::result(unsafe { libc::clone(begin, top, flags, ptr::from_ref(self).cast_mut().cast()) })
+    fn clone_here(&self, stack: &mut Stack) -> nix::Result<c_int> {
+        let (top, this) = (stack.as_mut_ptr_range().end.cast(), ptr::from_ref(self).cast_mut().cast());
+        // SAFETY: the stack and `self` outlive the child's use of our memory, in which it writes only to
+        // that stack and this thread's `errno`.
+        Errno::result(unsafe { libc::clone(begin, top, BORROWING | libc::SIGCHLD, this) })
     }
 
-    fn clone_into(&self, cgroup: &File) -> nix::Result<c_int> {
-        // The kernel's `clone_args`: flags first, the exit signal fifth and the cgroup last.
-        let mut arguments = [0_u64; 11];
-        arguments[0] = libc::CLONE_VFORK as u64 | CLONE_INTO_CGROUP;
-        arguments[4] = libc::SIGCHLD as u64;
-        arguments[10] = cgroup.as_raw_fd() as u64;
-        // SAFETY: with no stack given this is a fork, and the child never returns from `run`.
+    /// Libc has no wrapper that starts `clone3`'s child on a stack of its own.
+    #[cfg(target_arch = "x86_64")]
+    fn clone_into(&self, cgroup: &File, stack: &mut Stack) -> nix::Result<c_int> {
+        let arguments =
+            clone_arguments(BORROWING, cgroup, [stack.as_mut_ptr() as u64, size_of_val(stack) as u64]);
+        let result: i64;
+        // SAFETY: as in `clone_here`. The child keeps our registers, and never leaves this block.
+        unsafe {
+            std::arch::asm!(
+                "syscall",
+                "test rax, rax",
+                "jnz 2f",
+                "mov rdi, r12",
+                "call r13",
+                "ud2",
+                "2:",
+                inlateout("rax") libc::SYS_clone3 => result,
+                in("rdi") &arguments,
+                in("rsi") size_of_val(&arguments),
+                in("r12") ptr::from_ref(self),
+                in("r13") begin as extern "C" fn(*mut c_void) -> c_int,
+                out("rcx") _,
+                out("r11") _,
+            );
+        }
+        if result < 0 { Err(Errno::from_raw(-result as c_int)) } else { Ok(result as c_int) }
+    }
+
+    /// A fork, which costs more the larger the NodeManager is.
+    #[cfg(not(target_arch = "x86_64"))]
+    fn clone_into(&self, cgroup: &File, _: &mut Stack) -> nix::Result<c_int> {
+        let arguments = clone_arguments(libc::CLONE_VFORK, cgroup, [0, 0]);
+        // SAFETY: the child has a copy of our memory, and never returns from `run`.
         match Errno::result(unsafe { libc::syscall(libc::SYS_clone3, &arguments, size_of_val(&arguments)) })?
         {
             0 => self.run(),
@@ -132,4 +165,10 @@ impl Child<'_> {
         unsafe { libc::execve(self.arguments[0], self.arguments.as_ptr(), self.variables.as_ptr()) };
         Err(("run bash", Errno::last()))
     }
+}
+
+/// The kernel's `clone_args`.
+fn clone_arguments(flags: c_int, cgroup: &File, [stack, stack_bytes]: [u64; 2]) -> [u64; 11] {
+    let (flags, exit_signal) = (flags as u64 | CLONE_INTO_CGROUP, libc::SIGCHLD as u64);
+    [flags, 0, 0, 0, exit_signal, stack, stack_bytes, 0, 0, 0, cgroup.as_raw_fd() as u64]
 }
