@@ -80,6 +80,7 @@ impl StagedFile {
             modified_ms: *modified_ms,
             kind: ResourceKind::File,
             visibility,
+            pattern: None,
         }
     }
 }
