@@ -13,14 +13,31 @@ use crate::{Grant, Refusal, Shape};
 
 impl Engine {
     /// The application's index, if this is its present attempt.
-    pub(super) fn find_attempt(&self, id: AttemptId) -> Option<usize> {
-        let index = *self.by_id.get(&id.application)?;
-        // Callers go on to change all three. Their cache misses overlap only if they start together.
+    pub(super) fn find_attempt(&mut self, id: AttemptId) -> Option<usize> {
+        if self.applications.get(self.last_found).is_none_or(|last| last.id != id.application) {
+            self.last_found = *self.by_id.get(&id.application)?;
+            self.prefetch_application(self.last_found);
+        }
+        (self.applications[self.last_found].attempt.as_ref()?.id == id).then_some(self.last_found)
+    }
+
+    /// Asks for all that a release, an ask or a grant touches. On a large cluster none of it is in the cache,
+    /// and the misses overlap only if they start together.
+    fn prefetch_application(&self, index: usize) {
         let application = &self.applications[index];
         prefetch_whole(application);
-        prefetch_whole(&self.tree.tenants[application.tenant]);
-        prefetch_whole(&self.tree[application.queue]);
-        (application.attempt.as_ref()?.id == id).then_some(index)
+        let (tenant, leaf) = (&self.tree.tenants[application.tenant], &self.tree[application.queue]);
+        prefetch_whole(tenant);
+        prefetch_whole(leaf);
+        if let Some(attempt) = &application.attempt {
+            attempt.containers.prefetch();
+            attempt.demand.asks.first_key_value().inspect(|(shape, ask)| {
+                prefetch_whole(*shape);
+                prefetch_whole(*ask);
+            });
+        }
+        tenant.ranking.prefetch(application.seat);
+        leaf.ranking.prefetch(tenant.seat);
     }
 
     pub(super) fn begin_attempt(&mut self, id: AttemptId, epoch: i64, master: Option<Resource>) {

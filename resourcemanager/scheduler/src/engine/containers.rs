@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use heddle_common::cache::prefetch_whole;
 use heddle_yarn::Resource;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +44,11 @@ pub struct Containers {
 impl Containers {
     pub fn count(&self) -> usize {
         self.count
+    }
+
+    /// Asks for both ends of the window, where containers come and go.
+    pub fn prefetch(&self) {
+        self.window.front().into_iter().chain(self.window.back()).for_each(prefetch_whole);
     }
 
     pub fn contains(&self, id: i64) -> bool {

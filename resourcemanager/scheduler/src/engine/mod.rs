@@ -53,6 +53,8 @@ pub struct Engine {
     is_expecting_nodes: bool,
     applications: Slab<Application>,
     by_id: HashMap<ApplicationId, usize>,
+    /// One call from a master brings many releases and asks in a row.
+    last_found: usize,
     arrivals: u64,
     /// Applications that wait for a limit on running applications.
     held: BTreeSet<Precedence>,
@@ -82,6 +84,7 @@ impl Engine {
             is_expecting_nodes: false,
             applications: Slab::new(),
             by_id: HashMap::default(),
+            last_found: 0,
             arrivals: 0,
             held: BTreeSet::new(),
             running_by_user: HashMap::default(),

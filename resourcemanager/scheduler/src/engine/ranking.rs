@@ -3,11 +3,14 @@
 //! Each cell holds the lowest key and the smallest need below it. A change takes logarithmic time and
 //! allocates nothing, and a search skips every branch in which nothing fits.
 
+use heddle_common::cache::prefetch_whole;
 use heddle_yarn::Resource;
 use slab::Slab;
 
 /// Needs and rooms are cut off here.
 pub const LARGEST: Resource = Resource::new(u32::MAX as u64 - 1, u32::MAX as u64 - 1);
+
+const KEPT_SEATS: usize = 64;
 
 pub trait Key: Copy + Ord {
     const LAST: Self;
@@ -44,7 +47,7 @@ fn narrow(amount: Resource) -> [u32; 2] {
     [amount.memory_mb, amount.vcores].map(|part| part.min(LARGEST.memory_mb) as u32)
 }
 
-/// Each member has a seat, and ties go to the lower seat.
+/// Each member has a seat. The seats decide ties.
 pub struct Ranking<K> {
     /// Cell `i` merges `2i` and `2i + 1`. The upper half are the seats.
     cells: Vec<Cell<K>>,
@@ -76,6 +79,10 @@ impl<K: Key> Ranking<K> {
     pub fn leave(&mut self, seat: usize) {
         self.set(seat, None);
         self.members.remove(seat);
+        // A cluster that has filled up would otherwise keep the deep tree of its idle days.
+        if self.members.is_empty() && self.seats() > KEPT_SEATS {
+            *self = Self::default();
+        }
     }
 
     /// With `None` the member sits out.
@@ -90,6 +97,12 @@ impl<K: Key> Ranking<K> {
             cell = cell.merge(self.cells[at ^ 1]);
             at /= 2;
         }
+    }
+
+    /// Asks for the top of the tree, which in most rankings is all of it.
+    pub fn prefetch(&self, seat: usize) {
+        prefetch_whole(&self.cells[..self.cells.len().min(8)]);
+        prefetch_whole(&self.members[seat]);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -111,25 +124,29 @@ impl<K: Key> Ranking<K> {
 
     fn search<T>(
         &self,
-        at: usize,
+        top: usize,
         room: [u32; 2],
         visit: &mut impl FnMut(usize) -> Option<T>,
         best: &mut Option<(K, T)>,
     ) {
-        let cell = self.cells[at];
-        if !cell.fits(room) || best.as_ref().is_some_and(|(key, _)| *key <= cell.key) {
+        let key = self.cells[top].key;
+        if !self.cells[top].fits(room) || best.as_ref().is_some_and(|(best, _)| *best <= key) {
             return;
         }
-        if at >= self.seats() {
-            if let Some(found) = visit(self.members[at - self.seats()]) {
-                *best = Some((cell.key, found));
-            }
+        // The lowest key nearly always fits, so go straight to it, and try the other branches only if not.
+        let mut at = top;
+        while at < self.seats() && self.cells[at].fits(room) {
+            at = 2 * at + usize::from(self.cells[2 * at].key != key);
+        }
+        if self.cells[at].fits(room)
+            && let Some(found) = visit(self.members[at - self.seats()])
+        {
+            *best = Some((key, found));
             return;
         }
-        let better = 2 * at + usize::from(self.cells[2 * at].key != cell.key);
-        self.search(better, room, visit, best);
-        if best.as_ref().is_none_or(|(key, _)| *key != cell.key) {
-            self.search(better ^ 1, room, visit, best);
+        while at != top {
+            self.search(at ^ 1, room, visit, best);
+            at /= 2;
         }
     }
 
@@ -157,5 +174,39 @@ impl<K: Key> Ranking<K> {
 
     fn seats(&self) -> usize {
         self.cells.len() / 2
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use super::*;
+
+    #[test]
+    fn searches_match_a_look_at_every_member() {
+        for seed in 0..50 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let (mut ranking, mut by_seat) = (Ranking::<u32>::default(), BTreeMap::new());
+            for member in 0..200 {
+                let [need, room] = [(); 2].map(|()| Resource::new(random.u64(..6), random.u64(..6)));
+                if let Some(seat) = random.choice(by_seat.keys().copied()).filter(|_| random.u8(..3) == 0) {
+                    ranking.leave(seat);
+                    by_seat.remove(&seat);
+                } else {
+                    let (seat, key) = (ranking.join(member), random.u32(..20));
+                    ranking.set(seat, Some((key, need)));
+                    by_seat.insert(seat, (key, need, member));
+                }
+                let fitting = by_seat.values().filter(|(_, need, _)| need.fits_in(room));
+                assert!(ranking.fitting(room).eq(fitting.clone().map(|(.., member)| *member)), "seed {seed}");
+                let lowest = fitting.clone().filter(|(.., member)| member % 3 > 0).map(|(key, ..)| key).min();
+                let found = ranking.first(room, |member| (member % 3 > 0).then_some(member));
+                let key_of = |found| {
+                    fitting.clone().find(|(.., member)| *member == found).map(|(key, ..)| key).unwrap()
+                };
+                assert_eq!(found.map(key_of), lowest, "seed {seed}");
+            }
+        }
     }
 }

@@ -62,7 +62,13 @@ impl Engine {
         self.settle(application);
     }
 
-    fn cancel_reservation(&mut self, index: usize) -> Reservation {
+    fn cancel_reservation(&mut self, index: usize) {
+        let application = self.unbook(index).application;
+        self.settle(application);
+    }
+
+    /// Leaves the application to be settled.
+    fn unbook(&mut self, index: usize) -> Reservation {
         let reservation = self.reservations.all.remove(index);
         let Reservation { application, shape, node, seat, .. } = reservation;
         self.reservations.ranking.leave(seat);
@@ -75,7 +81,6 @@ impl Engine {
         let attempt = self.applications[application].attempt_mut();
         attempt.reservations.retain(|&other| other != index);
         attempt.demand.change(shape, |ask| ask.reserved -= 1);
-        self.settle(application);
         reservation
     }
 
@@ -166,13 +171,15 @@ impl Engine {
     /// Ends a reservation, with a grant on `node` unless a queue's maximum has come in the way.
     fn fulfil(&mut self, index: usize, node: Option<usize>, grants: &mut Vec<Grant>) {
         let need = self.need_of(index);
-        let Reservation { application, shape, .. } = self.cancel_reservation(index);
+        let Reservation { application, shape, .. } = self.unbook(index);
         let has_room =
             |queue: usize| need.fits_in(self.tree[queue].ceiling.minus(self.tree[queue].usage.allocated));
         if let Some(node) = node
             && self.tree.lineage(self.applications[application].queue).all(has_room)
         {
             grants.push(self.grant(application, shape, node));
+        } else {
+            self.settle(application);
         }
     }
 }

@@ -251,10 +251,7 @@ impl Simulation {
             (50..78, _) => {
                 let tasks =
                     Vec::from_iter(self.world.containers.iter().filter(|it| !it.is_master).map(|it| it.id));
-                self.random
-                    .choose_multiple(tasks.into_iter(), 3)
-                    .into_iter()
-                    .for_each(|task| self.world.release(task));
+                self.random.choose_multiple(tasks, 3).into_iter().for_each(|task| self.world.release(task));
             }
             (78..85, Some(number)) => self.finish(number),
             (85..88, Some(number)) => {
