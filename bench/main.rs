@@ -1,9 +1,10 @@
 //! Runs the same jobs on Heddle and on stock Hadoop, checks that the outputs agree, and prints a table.
 //!
-//! `cargo bench --bench hadoop -- [--tuned-only] [small] [wordcount] [sort] [memory]`
+//! `cargo bench --bench hadoop -- [--tuned-only] [small] [wordcount] [sort] [memory] [scheduling]`
 
 mod compare;
 mod memory;
+mod scheduling;
 mod sides;
 
 use std::fs::{self, File};
@@ -74,6 +75,9 @@ fn main() {
     }
     if is_chosen("memory") {
         println!("\n{}", memory::sort_in_small_containers(&heddle));
+    }
+    if is_chosen("scheduling") {
+        println!("\n{}", scheduling::table());
     }
 }
 

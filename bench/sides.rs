@@ -7,13 +7,10 @@ use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use heddle_harness::stock::{SHELL, StockCluster};
+use heddle_harness::stock::{QUICK_JVM, SHELL, StockCluster};
 use heddle_harness::{CommandExt, LocalCluster};
 
 use crate::Work;
-
-/// Starts a short-lived JVM sooner, at the price of slower long loops.
-const QUICK_JVM: [&str; 2] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
 
 /// No sleep longer than a tenth of a second, and memory for every map to spill only once.
 const TUNED: [(&str, &str); 23] = [

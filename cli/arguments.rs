@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::{Args, Parser};
+use clap::{Args, Parser, ValueEnum};
 use heddle_common::config::Assignment;
 
 use crate::local::Folder;
@@ -48,7 +48,7 @@ pub enum Command {
     Hadoop(Words),
     /// Hadoop's `hdfs` command: dfs, version
     Hdfs(Words),
-    /// Hadoop's `yarn` command: application, jar, version
+    /// Hadoop's `yarn` command: application, node, queue, logs, rmadmin, jar and more
     Yarn(Words),
     /// Print every setting with its default
     Settings,
@@ -86,6 +86,9 @@ pub struct UpOptions {
     /// How many racks the nodes are spread over [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=254))]
     pub racks: Option<u8>,
+    /// How the cluster is shared [default: capacity]
+    #[arg(long, ignore_case = true)]
+    pub scheduler: Option<Scheduler>,
     /// A Hadoop configuration folder to lay over the generated settings
     #[arg(long, value_name = "DIR")]
     pub conf: Option<PathBuf>,
@@ -95,6 +98,25 @@ pub struct UpOptions {
     /// Take free ports at random, rather than Hadoop's usual ones or those of the last run
     #[arg(long)]
     pub any_ports: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Scheduler {
+    Capacity,
+    Fair,
+    Fifo,
+}
+
+impl Scheduler {
+    /// Stock's tools read the same setting, so it holds Hadoop's class name.
+    pub fn class(self) -> String {
+        let class = match self {
+            Self::Capacity => "capacity.CapacityScheduler",
+            Self::Fair => "fair.FairScheduler",
+            Self::Fifo => "fifo.FifoScheduler",
+        };
+        format!("org.apache.hadoop.yarn.server.resourcemanager.scheduler.{class}")
+    }
 }
 
 #[derive(Args)]

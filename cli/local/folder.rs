@@ -19,12 +19,8 @@ pub const VARIABLE: &str = "HEDDLE_DIR";
 const SHAPE: Format = Format { magic: *b"HCLU", version: 1 };
 
 /// Each of Hadoop's classes reads only its own file. Any other key goes in `core-site.xml`.
-const SITE_FILES: [(&str, &str); 4] = [
-    ("yarn.scheduler.capacity.", "capacity-scheduler.xml"),
-    ("yarn.", "yarn-site.xml"),
-    ("dfs.", "hdfs-site.xml"),
-    ("mapreduce.", "mapred-site.xml"),
-];
+const SITE_FILES: [(&str, &str); 3] =
+    [("yarn.", "yarn-site.xml"), ("dfs.", "hdfs-site.xml"), ("mapreduce.", "mapred-site.xml")];
 
 pub struct Folder(PathBuf);
 
@@ -127,7 +123,7 @@ impl Folder {
 }
 
 /// Commands that run meanwhile see the old file or the new one.
-fn replace(path: &Path, write: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
+pub fn replace(path: &Path, write: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
     tempfile::Builder::new().make_in(path.parent().unwrap_or(path), write)?.persist(path)?;
     Ok(())
 }

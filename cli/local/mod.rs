@@ -3,6 +3,7 @@
 mod folder;
 mod ports;
 mod process;
+mod queues;
 mod shape;
 mod status;
 mod up;

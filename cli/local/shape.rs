@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 use heddle_common::Config;
 use serde::{Deserialize, Serialize};
 
+use super::queues::QueueFiles;
 use super::{Folder, ports};
 use crate::arguments::UpOptions;
 use crate::daemon::Role;
-use crate::settings;
 
 /// The choices that a cluster keeps across restarts.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -55,8 +55,8 @@ pub fn node_address(node: u8) -> Ipv4Addr {
 }
 
 impl Shape {
-    /// The shape of the last run, if there was one, changed as `options` ask.
-    pub fn new(last: Option<Self>, options: &UpOptions) -> Result<Self> {
+    /// The shape of the last run, if there was one, changed as `options` ask. `given` is what `--conf` holds.
+    pub fn new(last: Option<Self>, options: &UpOptions, given: &Config) -> Result<Self> {
         let mut shape =
             last.unwrap_or(Self { nodes: 1, racks: 1, ports: BTreeMap::new(), overrides: BTreeMap::new() });
         let nodes = options.nodes.unwrap_or(shape.nodes);
@@ -68,12 +68,14 @@ impl Shape {
         (shape.nodes, shape.racks) = (nodes, options.racks.unwrap_or(shape.racks));
         ensure!(shape.racks <= nodes, "--racks {} needs at least as many --nodes", shape.racks);
 
-        let mut overlay =
-            options.conf.as_deref().map_or(Ok(Config::new()), |dir| settings::load(Some(dir)))?;
+        let mut overlay = given.clone();
+        if let Some(scheduler) = options.scheduler {
+            overlay.set("yarn.resourcemanager.scheduler.class", scheduler.class());
+        }
         overlay.extend(&options.overrides);
         overlay.check_protections()?;
         shape.overrides.extend(overlay.iter().map(|(key, value)| (key.to_owned(), value.to_owned())));
-        shape.overrides.retain(|_, value| !value.is_empty());
+        shape.overrides.retain(|key, value| !value.is_empty() && !QueueFiles::absorbs(key, value));
 
         if options.any_ports {
             shape.ports.clear();
@@ -105,6 +107,8 @@ impl Shape {
         ports::configure(&self.ports, &mut config);
         config.set("dfs.replication", self.nodes.min(3));
         config.set("mapreduce.framework.name", "yarn");
+        config.set("yarn.log-aggregation-enable", true);
+        config.set("yarn.log-aggregation.retain-seconds", 7 * 24 * 3600);
         config.set("net.topology.table.file.name", folder.rack_table().display());
 
         let (host, nodes) = (heddle_nodemanager::host_resource()?, u64::from(self.nodes));

@@ -7,12 +7,14 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use heddle_common::clock::now_ms;
 use heddle_common::{Backoff, Config};
-use heddle_yarn::YarnClient;
+use heddle_yarn::{NodeState, YarnClient};
 
+use super::queues::QueueFiles;
 use super::shape::{Daemon, Shape, node_address};
 use super::{Folder, process, quoted};
 use crate::arguments::UpOptions;
 use crate::daemon::Role;
+use crate::settings;
 
 const READY_TIMEOUT: Duration = Duration::from_secs(120);
 
@@ -21,24 +23,29 @@ pub fn up(options: &UpOptions) -> Result<()> {
     folder.create()?;
     let _lock = folder.lock()?;
     let last = folder.shape()?;
-    let shape = Shape::new(last.clone(), options)?;
+    let given = options.conf.as_deref().map_or(Ok(Config::new()), |dir| settings::load(Some(dir)))?;
+    let shape = Shape::new(last.clone(), options, &given)?;
+    let last_queues = QueueFiles::read(&folder)?;
+    let queues = last_queues.changed(&folder, &given, &options.overrides)?;
 
     let mut stopped = Vec::new();
     for daemon in shape.daemons() {
         match process::find(&folder, &daemon)? {
             None => stopped.push(daemon),
             Some(_) => ensure!(
-                last.as_ref() == Some(&shape),
+                last.as_ref() == Some(&shape) && queues == last_queues,
                 "the cluster in {folder} is running with other options; run `heddle down` first"
             ),
         }
     }
     folder.write(&shape)?;
+    queues.write(&folder)?;
     if let Err(error) = start(&folder, &shape, &stopped) {
         process::stop(&folder, &stopped)?;
         // Settings that failed are not remembered. New nodes are, since they may already hold blocks.
         let overrides = last.map(|last| last.overrides).unwrap_or_default();
         folder.write(&Shape { overrides, ..shape })?;
+        last_queues.write(&folder)?;
         return Err(error);
     }
 
@@ -103,11 +110,17 @@ impl Readiness {
             READY_TIMEOUT,
             |_| true,
             || self.check(),
-        )
+        )?;
+        // The cluster stays up, since freeing a full disk may take HDFS.
+        for node in self.yarn.nodes_in(&[NodeState::Unhealthy])? {
+            eprintln!("heddle: the node {} can run no job: {}", node.id, node.health_report);
+        }
+        Ok(())
     }
 
     fn check(&self) -> Result<()> {
-        let (node_managers, data_nodes) = (self.yarn.nodes()?, self.hdfs.live_datanodes()?);
+        let node_managers = self.yarn.nodes_in(&[NodeState::Running, NodeState::Unhealthy])?;
+        let data_nodes = self.hdfs.live_datanodes()?;
         for node in 1..=self.nodes {
             let host = node_address(node).to_string();
             let is_fresh = |role, heard_ms| {

@@ -53,10 +53,10 @@ impl Display {
         self.bars = Some(Bars { all, maps, reduces });
     }
 
-    /// The job has no master yet. `reason` is the ResourceManager's, if it gives one.
-    pub fn waiting(&mut self, reason: &str) {
-        let line = format!("Waiting for the cluster to start the job. {reason}");
-        if self.started.elapsed() > QUIET_WAIT && self.told.insert(line.clone()) {
+    /// `reason` is the ResourceManager's, if it gives one. It is not repeated when only its numbers change.
+    pub fn waiting(&mut self, purpose: &str, reason: &str) {
+        let line = format!("Waiting for the cluster {purpose}. {reason}");
+        if self.started.elapsed() > QUIET_WAIT && self.told.insert(line.replace(char::is_numeric, "")) {
             self.note(line.trim_end());
         }
     }

@@ -48,7 +48,7 @@ impl Watcher<'_> {
                     known = ApplicationState::New;
                 }
                 (state, _) if state.is_final() => return self.left_report(application),
-                _ => self.display.waiting(&application.diagnostics),
+                _ => self.display.waiting("to start the job", &application.diagnostics),
             }
         }
     }
@@ -63,6 +63,9 @@ impl Watcher<'_> {
         let (mut progress, mut failures_seen) = (Progress::default(), 0);
         loop {
             let update = master.watch(progress, failures_seen)?;
+            if update.progress == progress && update.new_failures.is_empty() && update.report.is_none() {
+                self.explain_standstill();
+            }
             (progress, failures_seen) = (update.progress, failures_seen + update.new_failures.len());
             update.new_failures.iter().for_each(|failure| self.display.attempt_failed(failure));
             self.display.progress(progress);
@@ -71,6 +74,16 @@ impl Watcher<'_> {
                 let _ = master.dismiss();
                 return Ok(report);
             }
+        }
+    }
+
+    /// Says why, if the job has no container but its master's. Without a ResourceManager there is nothing to say.
+    fn explain_standstill(&mut self) {
+        if let Ok(ApplicationReport { waiting: Some(reason), usage, .. }) =
+            self.cluster.yarn.report(self.staging.job.0)
+            && usage.containers <= 1
+        {
+            self.display.waiting("to run a task", &reason);
         }
     }
 

@@ -4,6 +4,7 @@ mod examples;
 mod faults;
 mod local_cluster;
 mod nodes;
+mod queues;
 mod repository;
 mod run;
 mod yarn;

@@ -15,9 +15,9 @@ const LAYERS: [&[&str]; 10] = [
     &["heddle-tools", "heddle-examples"],
     &["heddle-job"],
     &["heddle-mrappmaster"],
-    &["heddle-mapreduce"],
+    &["heddle-mapreduce", "heddle-harness"],
     &["heddle-fs"],
-    &["heddle-formats", "heddle-hdfs-client", "heddle-yarn", "heddle-harness"],
+    &["heddle-formats", "heddle-hdfs-client", "heddle-yarn"],
     &["heddle-common"],
 ];
 

@@ -1,19 +1,10 @@
 //! Stock clients against Heddle's daemons, knowing only the folder that `heddle env` names.
 
-use std::path::Path;
-use std::process::Command;
-
 use heddle_common::security::{Credentials, Token};
-use heddle_harness::stock::{APPLICATION_CLI, SHELL, java};
-use heddle_harness::{CommandExt, LocalCluster, made_up_text, wait_for};
+use heddle_harness::stock::SHELL;
+use heddle_harness::{CommandExt, LocalCluster, made_up_text};
 
-use crate::HEDDLE;
-
-fn stock(cluster: &LocalCluster, class: &str, line: &str) -> Command {
-    let mut command = java(Path::new(&cluster.run("printf %s \"$HADOOP_CONF_DIR\"")), &[], class);
-    command.current_dir(cluster.path("")).args(line.split(' '));
-    command
-}
+use crate::{HEDDLE, stock_client as stock};
 
 #[test]
 fn the_file_shell_puts_lists_and_reads_a_file_of_several_blocks() {
@@ -47,20 +38,11 @@ fn the_file_shell_puts_lists_and_reads_a_file_of_several_blocks() {
 }
 
 #[test]
-fn the_application_cli_lists_describes_and_kills_jobs() {
+fn the_application_cli_lists_a_finished_job() {
     let cluster = LocalCluster::up(HEDDLE, "");
     cluster.run("echo a b | hdfs dfs -put - /in; yarn jar wordcount /in /out");
-    let listing = stock(&cluster, APPLICATION_CLI, "application -list -appStates ALL").stdout_text();
+    let class = "org.apache.hadoop.yarn.client.cli.ApplicationCLI";
+    let listing = stock(&cluster, class, "application -list -appStates ALL").stdout_text();
     assert!(listing.contains("word count") && listing.contains("SUCCEEDED"), "{listing}");
     assert_eq!(cluster.run("yarn application -list -appStates ALL"), listing);
-
-    let mut sleeper = cluster.shell("exec yarn jar sleep -m 1 -r 0 -mt 600000").start();
-    let running = || {
-        Some(cluster.rest("/ws/v1/cluster/apps?states=RUNNING")["apps"]["app"][0]["id"].as_str()?.to_owned())
-    };
-    let id = wait_for("the job to run", running);
-    let status = stock(&cluster, APPLICATION_CLI, &format!("application -status {id}")).stdout_text();
-    assert!(status.contains("State : RUNNING"), "{status}");
-    stock(&cluster, APPLICATION_CLI, &format!("application -kill {id}")).stdout_bytes();
-    assert_eq!(sleeper.finish().0, Some(1));
 }

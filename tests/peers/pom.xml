@@ -13,7 +13,7 @@
       <artifactId>hadoop-minicluster</artifactId>
       <version>3.5.0</version>
     </dependency>
-    <!-- Only the example jobs' own classes. They run on the release above. -->
+    <!-- Only the example jobs' and streaming's own classes. They run on the release above. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>
       <artifactId>hadoop-mapreduce-examples</artifactId>
@@ -24,6 +24,29 @@
           <artifactId>*</artifactId>
         </exclusion>
       </exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-streaming</artifactId>
+      <version>3.4.2</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
+    </dependency>
+    <!-- What stock's Lz4Codec expects to find. -->
+    <dependency>
+      <groupId>at.yawk.lz4</groupId>
+      <artifactId>lz4-java</artifactId>
+      <version>1.10.4</version>
+    </dependency>
+    <!-- Hadoop codecs for LZO and zstd that need no native library. -->
+    <dependency>
+      <groupId>io.airlift</groupId>
+      <artifactId>aircompressor</artifactId>
+      <version>2.0.2</version>
     </dependency>
   </dependencies>
 </project>

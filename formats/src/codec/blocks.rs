@@ -2,8 +2,9 @@
 
 use std::io::{self, Read, Write};
 
-/// Well below the 256 KiB buffers of Hadoop's readers, even for bytes that grow when compressed.
-const WRITTEN_BLOCK: usize = 192 << 10;
+/// Hadoop's readers have buffers of 64 KiB for LZO, and a block must fit even if it grows when compressed.
+/// None of these codecs looks further back than that, so longer blocks would gain little.
+const WRITTEN_BLOCK: usize = 60 << 10;
 /// The limit of the `lzop` command, and far above what Hadoop writes.
 pub const LONGEST_BLOCK: usize = 64 << 20;
 

@@ -37,7 +37,7 @@ impl Raw {
         match self {
             Self::Lz4 => Ok(lz4_flex::block::compress(bytes)),
             Self::Snappy => Ok(snap::raw::Encoder::new().compress_vec(bytes)?),
-            Self::Lzo => lzokay::compress::compress(bytes).map_err(io::Error::other),
+            Self::Lzo => Ok(super::lzo::compress(bytes)),
         }
     }
 }

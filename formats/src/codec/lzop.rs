@@ -149,7 +149,6 @@ fn read_header(stored: &mut impl BufRead) -> io::Result<u32> {
     Ok(flags & CHECKSUMS)
 }
 
-#[derive(Default)]
 pub struct Packer;
 
 impl Pack for Packer {

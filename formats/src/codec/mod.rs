@@ -3,6 +3,7 @@
 mod blocks;
 mod bzip2_blocks;
 mod framed;
+mod lzo;
 mod lzop;
 #[cfg(test)]
 mod tests;
@@ -121,7 +122,7 @@ impl Codec {
             Self::Lz4 => framed(Raw::Lz4, out),
             Self::Snappy => framed(Raw::Snappy, out),
             Self::Lzo => framed(Raw::Lzo, out),
-            Self::Lzop => Encoding::Blocks(BlockEncoder::new(lzop::Packer::default(), out)),
+            Self::Lzop => Encoding::Blocks(BlockEncoder::new(lzop::Packer, out)),
         }))
     }
 

@@ -113,7 +113,7 @@ fn damage_to_bzip2_fails_some_range() {
 
 #[test]
 fn lzop_splits_where_its_index_says_and_notices_a_stale_one() {
-    let bytes = text(7, 1000).repeat(500);
+    let bytes = text(7, 1000).repeat(150);
     let stored = compressed(Codec::Lzop, &bytes);
     let index = lzo_index(&stored[..]).unwrap();
     let starts: Vec<u64> = index.as_chunks().0.iter().map(|offset| u64::from_be_bytes(*offset)).collect();

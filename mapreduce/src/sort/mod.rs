@@ -11,6 +11,8 @@ pub mod partition;
 pub mod runs;
 pub mod segment;
 
+use heddle_common::cache::prefetch;
+
 /// Files are written in whole chunks, which lets the kernel cache them in large pages.
 pub const WRITE_CHUNK: usize = 512 << 10;
 
@@ -38,16 +40,3 @@ const PREFIX_MASKS: [u128; 17] = {
     }
     masks
 };
-
-/// Asks for the cache line of `bytes[at]`, which need not exist.
-#[inline(always)]
-fn prefetch(bytes: &[u8], at: usize) {
-    let address = bytes.as_ptr().wrapping_add(at);
-    // SAFETY: a prefetch has no effect that a program can see, whatever the address.
-    unsafe {
-        #[cfg(target_arch = "x86_64")]
-        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
-        #[cfg(target_arch = "aarch64")]
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-}

@@ -275,7 +275,7 @@ impl JobState {
             self.tally(attempt.task.kind).done += 1;
         }
         if attempt.task.kind == TaskKind::Map {
-            self.map_outputs.push(MapOutputEvent { attempt, shuffle });
+            self.map_outputs.push(MapOutputEvent { attempt, shuffle: Some(shuffle) });
         }
     }
 

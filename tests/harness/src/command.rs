@@ -53,9 +53,13 @@ pub struct Running {
 }
 
 impl Running {
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id() as i32)
+    }
+
     /// Signals the whole group, as a terminal does.
     pub fn signal(&self, signal: Signal) {
-        killpg(Pid::from_raw(self.child.id() as i32), signal).expect("the group exists");
+        killpg(self.pid(), signal).expect("the group exists");
     }
 
     pub fn has_ended(&mut self) -> bool {

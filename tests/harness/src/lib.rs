@@ -4,6 +4,11 @@
 
 mod command;
 mod heddle;
+mod manager;
+mod peers;
+mod ports;
+mod python;
+pub mod simulation;
 pub mod stock;
 
 use std::io::{Read, Write};
@@ -14,6 +19,9 @@ use std::time::Duration;
 pub use command::{CommandExt, Running};
 pub use heddle::{LocalCluster, Sandbox, example};
 use heddle_common::Backoff;
+pub use manager::{Make, Manager};
+use ports::FreePorts;
+pub use python::python;
 
 /// Generous, since it only bounds how long a broken build takes to say so.
 const DEADLINE: Duration = Duration::from_secs(120);

@@ -1,7 +1,6 @@
 //! Stock Hadoop, from the Maven artifacts that `tests/peers/pom.xml` pins.
 
-use std::fs::{self, File};
-use std::net::TcpListener;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
@@ -9,28 +8,33 @@ use std::sync::LazyLock;
 use heddle_common::Config;
 use tempfile::TempDir;
 
-use crate::{CommandExt, Running, get_json, repository, wait_for};
+use crate::peers::fetch_once;
+use crate::{CommandExt, FreePorts, Running, get_json, repository, wait_for};
 
 pub const SHELL: &str = "org.apache.hadoop.fs.FsShell";
-pub const APPLICATION_CLI: &str = "org.apache.hadoop.yarn.client.cli.ApplicationCLI";
+/// Starts a short-lived JVM sooner, at the price of slower long loops.
+pub const QUICK_JVM: [&str; 2] = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"];
+pub(crate) const RESOURCE_MANAGER: &str = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
 const NAMENODE: &str = "org.apache.hadoop.hdfs.server.namenode.NameNode";
 const DAEMONS: [&str; 5] = [
     NAMENODE,
     "org.apache.hadoop.hdfs.server.datanode.DataNode",
-    "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager",
+    RESOURCE_MANAGER,
     "org.apache.hadoop.yarn.server.nodemanager.NodeManager",
     "org.apache.hadoop.mapreduce.v2.hs.JobHistoryServer",
 ];
-const ADDRESS_KEYS: [&str; 15] = [
-    "dfs.namenode.http-address",
-    "dfs.datanode.address",
-    "dfs.datanode.http.address",
-    "dfs.datanode.ipc.address",
+pub(crate) const MANAGER_ADDRESS_KEYS: [&str; 5] = [
     "yarn.resourcemanager.address",
     "yarn.resourcemanager.scheduler.address",
     "yarn.resourcemanager.resource-tracker.address",
     "yarn.resourcemanager.admin.address",
     WEB_ADDRESS_KEY,
+];
+const OTHER_ADDRESS_KEYS: [&str; 10] = [
+    "dfs.namenode.http-address",
+    "dfs.datanode.address",
+    "dfs.datanode.http.address",
+    "dfs.datanode.ipc.address",
     "yarn.nodemanager.address",
     "yarn.nodemanager.localizer.address",
     "yarn.nodemanager.webapp.address",
@@ -38,31 +42,18 @@ const ADDRESS_KEYS: [&str; 15] = [
     "mapreduce.jobhistory.admin.address",
     "mapreduce.jobhistory.webapp.address",
 ];
-const WEB_ADDRESS_KEY: &str = "yarn.resourcemanager.webapp.address";
+pub(crate) const WEB_ADDRESS_KEY: &str = "yarn.resourcemanager.webapp.address";
 const OPEN_JAVA_LANG: &str = "--add-opens=java.base/java.lang=ALL-UNNAMED";
 
 /// The folder of stock's jars, fetched on first use.
 pub fn jars() -> &'static Path {
     static JARS: LazyLock<PathBuf> = LazyLock::new(|| {
-        let (pom, jars) = (repository().join("tests/peers/pom.xml"), repository().join(".peers/stock"));
-        fs::create_dir_all(&jars).expect("a writable checkout");
-        let lock = File::open(&jars).expect("the folder of jars");
-        lock.lock().expect("a lock on the folder of jars");
-        let (pinned, stamp) = (fs::read(&pom).expect("the pinned versions"), jars.join("fetched"));
-        if fs::read(&stamp).ok().as_ref() != Some(&pinned) {
-            for old in fs::read_dir(&jars).expect("the folder of jars") {
-                fs::remove_file(old.expect("an entry").path()).expect("a removable jar");
-            }
+        fetch_once("stock", "pom.xml", "apt-get install default-jdk-headless maven", |pom, jars| {
             let mut maven = Command::new("mvn");
             maven.args(["-q", "-B", "dependency:copy-dependencies", "-f"]).arg(pom);
-            let fetched = maven.arg(format!("-DoutputDirectory={}", jars.display())).status();
-            assert!(
-                fetched.is_ok_and(|status| status.success()),
-                "cannot fetch stock Hadoop; install Java 17 and Maven (apt-get install default-jdk-headless maven)"
-            );
-            fs::write(stamp, pinned).expect("a writable checkout");
-        }
-        jars
+            maven.arg(format!("-DoutputDirectory={}", jars.display()));
+            maven
+        })
     });
     &JARS
 }
@@ -76,6 +67,13 @@ pub fn java(conf_dir: &Path, jvm_options: &[&str], class: &str) -> Command {
     java.arg("-cp").arg(format!("{}:{}/*", conf_dir.display(), jars().display())).arg(class);
     java.env_remove("HADOOP_USER_NAME").env("HADOOP_CONF_DIR", conf_dir);
     java
+}
+
+/// Each file's defaults would override another file's settings, so every file holds them all.
+pub(crate) fn write_config(dir: &Path, config: &Config) {
+    for file in ["core-site", "hdfs-site", "yarn-site", "mapred-site", "capacity-scheduler"] {
+        fs::write(dir.join(format!("{file}.xml")), config.to_xml()).expect("a writable folder");
+    }
 }
 
 /// One of each of stock's daemons, on free ports. They are killed when this is dropped.
@@ -92,10 +90,7 @@ impl StockCluster {
         for (key, value) in settings {
             config.set(key, value);
         }
-        // Each file's defaults would override another file's settings, so every file holds them all.
-        for file in ["core-site", "hdfs-site", "yarn-site", "mapred-site", "capacity-scheduler"] {
-            fs::write(dir.path().join(format!("{file}.xml")), config.to_xml()).expect("a writable folder");
-        }
+        write_config(dir.path(), &config);
         java(dir.path(), &[], NAMENODE).args(["-format", "-nonInteractive"]).stdout_bytes();
 
         let daemons = DAEMONS
@@ -132,6 +127,11 @@ impl StockCluster {
         wait_for("stock Hadoop to fall idle", || (self.metric("containersAllocated")? == 0).then_some(()));
     }
 
+    /// Asks the ResourceManager's REST API.
+    pub fn rest(&self, path: &str) -> serde_json::Value {
+        get_json(&self.web_address, path).expect("an answer in JSON")
+    }
+
     fn metric(&self, name: &str) -> Option<u64> {
         get_json(&self.web_address, "/ws/v1/cluster/metrics")?["clusterMetrics"][name].as_u64()
     }
@@ -139,20 +139,12 @@ impl StockCluster {
 
 /// What stock needs in order to run a job on one host at all, with closed files synced as Heddle's are.
 fn necessary_settings(dir: &Path) -> Config {
-    let mut held_ports = Vec::new();
-    let mut free_port = || {
-        let listener =
-            std::iter::repeat_with(|| TcpListener::bind(("0.0.0.0", fastrand::u16(10_000..20_000))));
-        held_ports.push(listener.flatten().next().expect("a free port"));
-        held_ports[held_ports.len() - 1].local_addr().expect("an address").port()
-    };
-    let mut config = Config::new();
-    for key in ADDRESS_KEYS {
-        config.set(key, format!("127.0.0.1:{}", free_port()));
-    }
+    let (mut ports, mut config) = (FreePorts::default(), Config::new());
+    ports.assign(&MANAGER_ADDRESS_KEYS, &mut config);
+    ports.assign(&OTHER_ADDRESS_KEYS, &mut config);
     config
-        .set("fs.defaultFS", format!("hdfs://127.0.0.1:{}", free_port()))
-        .set("mapreduce.shuffle.port", free_port());
+        .set("fs.defaultFS", format!("hdfs://127.0.0.1:{}", ports.take()))
+        .set("mapreduce.shuffle.port", ports.take());
     config
         .set("hadoop.tmp.dir", dir.join("data").display())
         .set("yarn.nodemanager.log-dirs", dir.join("logs").display());
