@@ -22,6 +22,7 @@ pub use api::format::{Input, OutputFormat};
 pub use api::job::{Combiner, Emit, Job, TaskContext, TaskResult};
 pub use api::output::Output;
 pub use api::record::{Record, Words};
+pub use api::reporter::Reporter;
 pub use api::serde_datum::Serde;
 pub use api::values::Values;
 pub use counters::Counters;
@@ -31,5 +32,7 @@ pub use ids::{JobId, TaskAttemptId, TaskId, TaskKind};
 pub use input::index_lzo;
 pub use kind::JobKind;
 pub use liveness::has_advanced;
-pub use plan::{Conventions, JobInput, JobPlan, JobRequest, JobSpec, Piece, PlanError, Room, Split, plan};
-pub use task::{LinkError, MapOutputEvent, TaskEnvironment, TaskError, TaskLink, TaskRunner};
+pub use plan::{
+    Conventions, JobInput, JobPlan, JobRequest, JobSpec, Piece, PlanError, Room, SIDE_DIR, Split, plan,
+};
+pub use task::{LinkError, MapOutputEvent, Phase, TaskEnvironment, TaskError, TaskLink, TaskRunner};

@@ -6,6 +6,7 @@ mod fetch;
 mod inbox;
 pub mod map;
 pub mod part;
+mod presort;
 pub mod reduce;
 
 use std::path::{Path, PathBuf};
@@ -18,14 +19,13 @@ use serde::{Deserialize, Serialize};
 
 pub use self::error::TaskError;
 use self::error::{Context, CurrentRecord, Fault, guard};
+use crate::api::reporter::MOST_COUNTERS;
 use crate::kind::decode_job;
 use crate::sort::memory::{Arena, Budget};
-use crate::{Counters, Job, JobId, JobKind, JobSpec, Piece, Split, TaskAttemptId, TaskContext};
+use crate::{Counters, Job, JobId, JobKind, JobSpec, Piece, Reporter, Split, TaskAttemptId, TaskContext};
 
 /// How many records pass between reports of progress.
 const PROGRESS_INTERVAL: u64 = 4096;
-/// Counters travel to the master and stay in its memory, so they cannot be one for each record.
-const MOST_COUNTERS: usize = 1000;
 
 pub type LinkError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -34,11 +34,34 @@ pub trait TaskLink: Sync {
     /// Notes the share of the task that is done. It is called often, so it must not block.
     fn set_progress(&self, progress: f32);
 
+    /// Notes that a reducer has gone on to its next phase.
+    fn set_phase(&self, _phase: Phase) {}
+
+    /// Notes what the task says of itself. That counts as a sign of life.
+    fn set_status(&self, _status: &str) {}
+
+    /// Notes the task's counters so far. They are copied, so call it a few times a second at most.
+    fn set_counters(&self, _counters: &Counters) {}
+
+    /// Where the attempt keeps its status, its live counters and its progress less any backlog.
+    fn reporter(&self) -> Reporter {
+        Reporter::default()
+    }
+
     /// The events after the first `seen`. Blocks until there are some.
     fn map_outputs(&self, seen: usize) -> Result<Vec<MapOutputEvent>, LinkError>;
 
     /// The task has given up on this output, after retries, and now waits for a later event for that map.
     fn fetch_failed(&self, attempt: TaskAttemptId);
+}
+
+/// A map has only the first of these, and a reducer the others in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Phase {
+    Map,
+    Shuffle,
+    Sort,
+    Reduce,
 }
 
 /// Where a finished map's output is served. A later event for the same map supersedes an earlier one.
@@ -95,7 +118,7 @@ impl TaskRunner {
         if environment.local_dirs.is_empty() {
             return Err(Fault::Job("the container has no local folder".to_owned()).into());
         }
-        let budget = Budget::of_container(environment.memory_bytes);
+        let budget = Budget::of_container(environment.memory_bytes, spec.conventions);
         let arena = |len| Arena::new(len).context(|| format!("reserve {len} bytes of memory"));
         let buffers =
             Buffers { working: arena(budget.working)?, cache: arena(budget.cache)?, input: Vec::new() };
@@ -136,15 +159,17 @@ impl TaskRunner {
         link: &dyn TaskLink,
         work: impl FnOnce(Task, &mut Buffers) -> Result<Counters, Fault>,
     ) -> Result<Counters, TaskError> {
-        let task = |current: &_| {
-            work(Task { container: &self.container, attempt, pieces, link, current }, &mut self.buffers)
-        };
-        let counters = guard(pieces, task)?;
+        let (container, reporter) = (&self.container, &link.reporter());
+        let task =
+            |current: &_| work(Task { container, attempt, pieces, link, reporter, current }, &mut self.buffers);
+        let mut counters = guard(pieces, task)?;
+        counters.merge(&reporter.counters());
         if counters.len() > MOST_COUNTERS {
             let problem =
                 format!("the task made {} counters, and the limit is {MOST_COUNTERS}", counters.len());
             return Err(Fault::Job(problem).into());
         }
+        reporter.set_handed_over(1.0);
         link.set_progress(1.0);
         Ok(counters)
     }
@@ -158,20 +183,34 @@ pub struct Task<'a> {
     /// A reducer has none.
     pub pieces: &'a [Piece],
     pub link: &'a dyn TaskLink,
+    pub reporter: &'a Reporter,
     pub current: &'a CurrentRecord,
 }
 
 impl<'a> Task<'a> {
-    fn set_up_job<J: Job>(&self) -> Result<J, Fault> {
+    fn set_progress(&self, progress: f32) {
+        self.reporter.set_handed_over(progress);
+        self.link.set_progress(self.reporter.progress());
+    }
+
+    fn set_up_job<J: Job>(&self, draft_dir: Option<&FsPath>) -> Result<J, Fault> {
         let (Container { spec, config, files, .. }, task) = (self.container, self.attempt.task);
         let mut job = decode_job::<J>(&spec.parameters)?;
         let context = TaskContext {
             kind: task.kind,
             index: task.index,
+            attempt: self.attempt,
+            maps: spec.maps,
             reducers: spec.reducers,
             pieces: self.pieces,
             config,
             file_systems: files,
+            output: spec.output.as_ref(),
+            draft_dir,
+            side_dir: &spec.side_dir,
+            scratch_dir: self.local_dir(),
+            longest_record: self.container.budget.longest_record,
+            reporter: self.reporter,
         };
         job.set_up(&context).map_err(Fault::job)?;
         Ok(job)

@@ -7,7 +7,7 @@ use super::inbox::Inbox;
 use super::part::Folder;
 use super::{Buffers, PROGRESS_INTERVAL, Task, fetch};
 use crate::counters::{REDUCE_INPUT_GROUPS, REDUCE_INPUT_RECORDS, REDUCE_OUTPUT_RECORDS, SPILLED_RECORDS};
-use crate::{Counters, Job, Output, Values};
+use crate::{Counters, Job, Output, Phase, Values};
 
 pub fn run<J: Job>(
     task: Task,
@@ -15,11 +15,14 @@ pub fn run<J: Job>(
     maps: u32,
     output_dir: Option<&FsPath>,
 ) -> Result<Counters, Fault> {
-    let mut job = task.set_up_job::<J>()?;
+    let mut job = task.set_up_job::<J>(output_dir)?;
+    task.reporter.set_floor(fetch::FETCH_SHARE);
     let codec = task.container.spec.shuffle_codec;
     let mut inbox = task.on_local_disk(Inbox::<J>::new(&mut buffers.working, task.local_dir(), codec))?;
     let mut counters = fetch::fetch_all(task, maps, &mut inbox)?;
+    task.link.set_phase(Phase::Sort);
     let mut values = Values::<J>::new(task.on_local_disk(inbox.merge())?);
+    task.link.set_phase(Phase::Reduce);
     let mut out = Output::create(Folder::new(task, output_dir)?);
     let mut groups = 0;
     while values.start_group() {
@@ -27,10 +30,11 @@ pub fn run<J: Job>(
         out.check()?;
         values.finish_group();
         if groups % PROGRESS_INTERVAL == 0 {
-            task.link.set_progress(fetch::FETCH_SHARE + (1.0 - fetch::FETCH_SHARE) * values.progress());
+            task.set_progress(fetch::FETCH_SHARE + (1.0 - fetch::FETCH_SHARE) * values.progress());
         }
         groups += 1;
     }
+    task.set_progress(1.0);
     job.finish_reduce(&mut out).map_err(Fault::job)?;
     counters.merge(&out.close(REDUCE_OUTPUT_RECORDS)?);
     counters.add_framework(REDUCE_INPUT_GROUPS, groups);
