@@ -36,9 +36,14 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { host, port } = self;
-        f.pad(&if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") })
+        f.pad(&host_and_port(&self.host, self.port))
     }
+}
+
+/// An address as text. Each grant of a container takes two, so it allocates just once.
+pub fn host_and_port(host: &str, port: u16) -> String {
+    let (before, between) = if host.contains(':') { ("[", "]:") } else { ("", ":") };
+    [before, host, between, itoa::Buffer::new().format(port)].concat()
 }
 
 impl FromStr for Address {

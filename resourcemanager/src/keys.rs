@@ -1,4 +1,5 @@
 use heddle_common::ids::AttemptId;
+use heddle_common::net::host_and_port;
 use heddle_common::security::{SecretKey, Token};
 use heddle_yarn::Container;
 use heddle_yarn::tokens::{ContainerClaim, NodeClaim};
@@ -23,7 +24,7 @@ impl Keys {
     pub fn container(&self, grant: &Grant, submitter: &Submitter, expires_ms: u64) -> Container {
         let claim = ContainerClaim {
             container: grant.id,
-            node: grant.site.id.to_string(),
+            node: host_and_port(&grant.site.id.host, grant.site.id.port),
             user: submitter.user.clone(),
             submitted_by_owner: submitter.is_owner,
             resource: grant.shape.resource,

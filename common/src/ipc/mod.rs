@@ -5,6 +5,7 @@
 
 mod client;
 mod digest;
+mod encoded;
 mod error;
 mod frame;
 mod handshake;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use client::{Client, Identity};
+pub use encoded::Encoded;
 pub use error::{CallError, RemoteError};
 pub use router::Router;
 
@@ -35,6 +37,11 @@ pub struct Method<Request, Response> {
 impl<Request, Response> Method<Request, Response> {
     pub const fn new(protocol: &'static str, name: &'static str) -> Self {
         Self { protocol, name, types: PhantomData }
+    }
+
+    /// The same method, for a handler that encodes its response itself.
+    pub const fn encoded(&self) -> Method<Request, Encoded> {
+        Method::new(self.protocol, self.name)
     }
 }
 

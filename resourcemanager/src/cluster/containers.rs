@@ -1,6 +1,7 @@
 //! A container's life, from the scheduler's grant to its end. This is the hot path.
 
 use std::borrow::Cow;
+use std::hint::black_box;
 
 use heddle_common::ids::{AttemptId, ContainerId};
 use heddle_yarn::{AllocateRequest, NodeState, exit_status};
@@ -12,6 +13,16 @@ impl Cluster {
     pub(super) fn schedule(&mut self) {
         while std::mem::take(&mut self.should_schedule) {
             let decisions = self.scheduler.schedule(self.now.steady_ms);
+            for grant in &decisions.grants {
+                // As in `warm_for_release`.
+                let (slot, application) =
+                    (self.slots[&grant.node], &self.applications[&grant.id.attempt.application]);
+                let is_held = application
+                    .attempt
+                    .as_ref()
+                    .is_some_and(|attempt| attempt.containers.contains_key(&grant.id));
+                black_box((application.nodes.get(&slot).copied(), is_held));
+            }
             decisions.grants.into_iter().for_each(|grant| self.grant(grant));
             for id in decisions.warnings {
                 self.stirred(id.attempt).has_warnings = true;
@@ -79,6 +90,19 @@ impl Cluster {
 
     pub(super) fn held(&self, id: ContainerId) -> Option<&Held> {
         self.current(id.attempt)?.containers.get(&id)
+    }
+
+    /// On a large cluster nearly every lookup misses the processor's cache. In these short loops the misses
+    /// overlap, where ending one container after another would wait for each in turn.
+    pub(super) fn warm_for_release(&self, attempt: AttemptId, ids: &[ContainerId]) {
+        let Some(attempt) = self.current(attempt) else { return };
+        let held = Vec::from_iter(
+            ids.iter().filter_map(|id| Some((id, &self.nodes[attempt.containers.get(id)?.slot]))),
+        );
+        held.iter().for_each(|(_, node)| {
+            _ = black_box((node.report.used, node.containers.len(), node.pending.stop.last().copied()))
+        });
+        held.iter().for_each(|(id, node)| _ = black_box(node.containers.contains_key(id)));
     }
 
     /// Takes back the attempt's containers that no node has shown running in time.

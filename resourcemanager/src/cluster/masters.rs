@@ -83,6 +83,7 @@ impl Cluster {
         self.known_mut(id.application).dossier.report.progress = request.progress;
         self.attempt_mut(id).heard_ms = self.now.steady_ms;
         let master = self.attempt_mut(id).master;
+        self.warm_for_release(id, &request.releases);
         for &container in
             request.releases.iter().filter(|&&other| other.attempt == id && Some(other) != master)
         {

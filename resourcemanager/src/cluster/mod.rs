@@ -46,7 +46,7 @@ pub use self::node::Site;
 pub use self::refusal::Refusal;
 pub use self::reports::Totals;
 use self::state::Application;
-pub use self::state::{Answer, Grant};
+pub use self::state::{Answer, Exit, Grant};
 
 /// The time of an event.
 #[derive(Clone, Copy, Debug, Default)]

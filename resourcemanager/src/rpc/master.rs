@@ -3,19 +3,19 @@
 use std::sync::Arc;
 
 use heddle_common::ids::AttemptId;
-use heddle_common::ipc::{Call, RemoteError, Router, TokenGrant, TokenVerifier};
+use heddle_common::ipc::{Call, Encoded, RemoteError, Router, TokenGrant, TokenVerifier};
 use heddle_yarn::protocol::master::{ALLOCATE, AWAIT_NEWS, FINISH, REGISTER};
 use heddle_yarn::tokens::MasterClaim;
 use heddle_yarn::{ContainerStatus, endpoint, proto, repeated, required};
 
 use super::{LONG_POLL, Reply};
-use crate::cluster::{Answer, Cluster, Submitter, Topic};
+use crate::cluster::{Answer, Cluster, Exit, Submitter, Topic};
 use crate::shell::{Fixed, Shell};
 
 pub fn router(shell: Arc<Shell>) -> Router<Arc<Shell>> {
     Router::new(shell.clone())
         .route(&REGISTER, register)
-        .route(&ALLOCATE, allocate)
+        .route(&ALLOCATE.encoded(), allocate)
         .route(&AWAIT_NEWS, await_news)
         .route(&FINISH, finish)
         .tokens(shell)
@@ -44,11 +44,7 @@ async fn register(
     Ok(shell.with(|cluster| cluster.register_master(id, address, unless_empty(request.tracking_url)))?.into())
 }
 
-async fn allocate(
-    shell: Arc<Shell>,
-    call: Call,
-    request: proto::AllocateRequest,
-) -> Reply<proto::AllocateResponse> {
+async fn allocate(shell: Arc<Shell>, call: Call, request: proto::AllocateRequest) -> Reply<Encoded> {
     let (id, response_id) = (attempt_of(&call)?, request.response_id());
     let request = request.try_into()?;
     let (answer, terms) = shell.with(|cluster| cluster.allocate(id, response_id, &request))?;
@@ -56,11 +52,20 @@ async fn allocate(
 }
 
 /// Runs outside the lock, so masters' tokens are signed in parallel.
-fn signed(fixed: &Fixed, id: AttemptId, answer: &Answer, submitter: &Submitter) -> proto::AllocateResponse {
+fn signed(fixed: &Fixed, id: AttemptId, answer: &Answer, submitter: &Submitter) -> Encoded {
     let (news, expires_ms) = (&answer.news, fixed.token_expiry_ms());
-    let containers = news.granted.iter().map(|grant| fixed.keys.container(grant, submitter, expires_ms));
-    let completed =
-        news.completed.iter().map(|it| ContainerStatus::complete(it.id, it.status, &*it.diagnostics));
+    let (mut reply, mut part) = (Encoded::default(), proto::AllocateResponse::default());
+    for grant in &news.granted {
+        part.allocated_containers.push(fixed.keys.container(grant, submitter, expires_ms).into());
+        reply.append(&part);
+        part.allocated_containers.clear();
+    }
+    for Exit { id, status, diagnostics } in &news.completed {
+        part.completed_container_statuses
+            .push(ContainerStatus::complete(*id, *status, &**diagnostics).into());
+        reply.append(&part);
+        part.completed_container_statuses.clear();
+    }
     let node_tokens = news.new_sites.iter().map(|site| proto::NmToken {
         node_id: Some(site.id.clone().into()),
         token: Some(fixed.keys.node_token(id, site, submitter)),
@@ -68,10 +73,8 @@ fn signed(fixed: &Fixed, id: AttemptId, answer: &Answer, submitter: &Submitter) 
     let warned =
         answer.warned.iter().map(|&container| proto::PreemptionContainer { id: Some(container.into()) });
     let contract = Some(proto::PreemptionContract { container: warned.collect() });
-    proto::AllocateResponse {
+    reply.append(&proto::AllocateResponse {
         response_id: Some(answer.response_id),
-        allocated_containers: repeated(containers),
-        completed_container_statuses: repeated(completed),
         limit: Some(answer.headroom.into()),
         updated_nodes: repeated(news.updated_nodes.values().cloned()),
         num_cluster_nodes: Some(answer.cluster_nodes as i32),
@@ -79,7 +82,9 @@ fn signed(fixed: &Fixed, id: AttemptId, answer: &Answer, submitter: &Submitter) 
             .then_some(proto::PreemptionMessage { strict_contract: None, contract }),
         nm_tokens: node_tokens.collect(),
         application_priority: Some(answer.priority.into()),
-    }
+        ..part
+    });
+    reply
 }
 
 async fn await_news(

@@ -1,6 +1,6 @@
 use std::fmt;
 
-use heddle_common::net::{Address, ParseAddressError};
+use heddle_common::net::{self, Address, ParseAddressError};
 use serde::{Deserialize, Serialize};
 
 use super::resource::reported;
@@ -21,9 +21,7 @@ impl NodeId {
 
     /// The node's web address, `HOST:PORT`.
     pub fn http_address(&self, http_port: u16) -> String {
-        // Built by hand, since every granted container needs two of these.
-        let (open, close) = if self.host.contains(':') { ("[", "]:") } else { ("", ":") };
-        [open, &self.host, close, itoa::Buffer::new().format(http_port)].concat()
+        net::host_and_port(&self.host, http_port)
     }
 }
 
