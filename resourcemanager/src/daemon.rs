@@ -79,7 +79,7 @@ impl ResourceManager {
             keys,
             dialer,
             allocation_expiry_ms: limits.allocation_expiry_ms,
-            administrators: Acl::parse(&config.lookup(settings::ADMINISTRATORS.key)?.unwrap_or_default()),
+            administrators: Acl::from_config(config, &heddle_yarn::settings::ADMINISTRATORS)?,
             is_durable: config.get(&settings::RECOVERY_ENABLED)?,
             web_address: callable(config, &addresses[4])?,
             proxy_address: callable(config, &addresses[5])?,

@@ -11,17 +11,16 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use axum::{Extension, Router};
-use heddle_common::describe;
-use heddle_common::http::PROXY_MARK;
+use heddle_common::http::{PROXY_MARK, PROXY_VIEWER, redirect};
 use heddle_common::ids::ApplicationId;
 use heddle_common::net::Address;
 use heddle_common::security::Caller;
+use heddle_common::{blocking, describe};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
-use crate::requests::blocking;
 use crate::shell::Shell;
 
 /// How long a master has to begin its answer.
@@ -34,6 +33,9 @@ const PASSED_HEADERS: [header::HeaderName; 5] = [
     header::USER_AGENT,
     header::CONTENT_TYPE,
 ];
+
+/// Browsers send some of these with every request, and a page's scripts cannot take them out.
+const BROWSER_HEADERS: [&str; 4] = ["sec-fetch-site", "accept-language", "origin", "referer"];
 
 type Failure = (StatusCode, String);
 
@@ -48,10 +50,6 @@ pub async fn redirect_here(State(shell): State<Arc<Shell>>, uri: Uri) -> Respons
         shell.fixed.proxy_address,
         uri.path_and_query().map_or("/", |it| it.as_str())
     ))
-}
-
-pub fn redirect(location: &str) -> Response {
-    (StatusCode::FOUND, [(header::LOCATION, location)]).into_response()
 }
 
 async fn serve(
@@ -124,6 +122,10 @@ async fn fetch(
     // Masters' pages learn from this cookie who is looking.
     if user.chars().all(|it| it.is_ascii_alphanumeric() || "._-@".contains(it)) {
         request = request.header(header::COOKIE, format!("proxy-user={user}"));
+    }
+    // All applications' pages share this origin, so one could read another's secrets in its viewer's name.
+    if !BROWSER_HEADERS.iter().any(|name| original.headers().contains_key(*name)) {
+        request = request.header(PROXY_VIEWER, user.as_bytes());
     }
     for (name, value) in original.headers().iter().filter(|(name, _)| PASSED_HEADERS.contains(name)) {
         request = request.header(name, value);

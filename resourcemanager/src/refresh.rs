@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use heddle_common::blocking;
 use heddle_common::config::{Element, Setting, read_text};
 use heddle_common::net::Address;
 use heddle_common::{Config, ConfigError, describe};
@@ -13,7 +14,6 @@ use heddle_scheduler::{Configuration, LoadError};
 use heddle_yarn::Decommission;
 
 use crate::cluster::Hosts;
-use crate::requests::blocking;
 use crate::settings;
 use crate::shell::Shell;
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use heddle_common::blocking;
 use heddle_common::ids::ApplicationId;
 use heddle_common::security::{Caller, Credentials, groups_of};
 use heddle_scheduler::User;
@@ -24,16 +25,6 @@ pub enum RequestError {
     Invalid(#[from] InvalidRecord),
     #[error("the change to {0} is not stored yet; ask again")]
     NotStored(ApplicationId),
-}
-
-/// Runs work that reads files or the user database, off the threads that serve calls.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
-        Ok(outcome) => outcome,
-        Err(Ok(panic)) => std::panic::resume_unwind(panic),
-        // The runtime is shutting down, and is about to drop this task too.
-        Err(Err(_)) => std::future::pending().await,
-    }
 }
 
 impl Shell {

@@ -29,6 +29,4 @@ heddle_common::settings! {
     pub EXCLUDE_FILE: Option<PathBuf> = "yarn.resourcemanager.nodes.exclude-path", "";
     /// The seconds that a graceful decommission may take. -1 is no limit.
     pub DECOMMISSION_TIMEOUT: i64 = "yarn.resourcemanager.nodemanager-graceful-decommission-timeout-secs", "3600";
-    /// Who administers the cluster besides its owner and root: `users groups`, or `*`. Hadoop's default is `*`.
-    pub ADMINISTRATORS: String = "yarn.admin.acl", "";
 }

@@ -21,6 +21,8 @@ heddle_common::settings! {
         "yarn.resourcemanager.webapp.address", "${yarn.resourcemanager.hostname}:8088";
     /// Where the ResourceManager serves applications' own pages, under `/proxy/APPLICATION`.
     pub PROXY_ADDRESS: Address = "yarn.web-proxy.address", "${yarn.resourcemanager.hostname}:9099";
+    /// Who administers the cluster besides its owner and root: `users groups`, or `*`. Hadoop's default is `*`.
+    pub ADMINISTRATORS: String = "yarn.admin.acl", "";
     /// How long a granted container may stay unstarted before it is taken back.
     pub ALLOCATION_EXPIRY: Millis = "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms", "600000";
     /// Whether the logs of ended applications move to the shared file system. `heddle up` turns it on.

@@ -9,6 +9,7 @@ use axum::extract::{Path, Query, State};
 use axum::routing::get;
 use axum::{Extension, Json, Router};
 use heddle_common::http::RestError;
+use heddle_common::http::json::listing;
 use heddle_common::ids::ContainerId;
 use heddle_common::security::Caller;
 use heddle_yarn::{HADOOP_VERSION, exit_status};
@@ -97,7 +98,7 @@ async fn applications(State(node): State<Arc<Node>>, Query(query): Query<HashMap
     all.retain(|app| {
         state.is_none_or(|state| app["state"] == **state) && user.is_none_or(|user| app["user"] == **user)
     });
-    Ok(Json(json!({"apps": collection("app", all)})))
+    Ok(Json(json!({"apps": listing("app", all)})))
 }
 
 async fn application(State(node): State<Arc<Node>>, Path(text): Path<String>) -> Reply {
@@ -109,7 +110,7 @@ async fn application(State(node): State<Arc<Node>>, Path(text): Path<String>) ->
 
 async fn containers(State(node): State<Arc<Node>>, Extension(caller): Who) -> Reply {
     let all = blocking(move || Ok(describe_containers(&node, &caller, None))).await?;
-    Ok(Json(json!({"containers": collection("container", all)})))
+    Ok(Json(json!({"containers": listing("container", all)})))
 }
 
 async fn container(State(node): State<Arc<Node>>, Extension(caller): Who, Path(text): Path<String>) -> Reply {
@@ -158,11 +159,6 @@ fn describe_containers(node: &Node, caller: &Caller, only: Option<ContainerId>) 
         }
     }
     described
-}
-
-/// Hadoop leaves an empty list out.
-fn collection(name: &str, items: Vec<Value>) -> Value {
-    if items.is_empty() { json!({}) } else { json!({name: items}) }
 }
 
 fn application_id(text: &str) -> Reply<heddle_common::ids::ApplicationId> {

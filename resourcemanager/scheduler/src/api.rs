@@ -3,7 +3,9 @@
 use heddle_common::ids::{ApplicationId, AttemptId, ContainerId};
 use heddle_yarn::{AllocateRequest, ClusterSize, NodeId, Resource};
 
-use crate::{ApplicationReport, Configuration, Kind, LoadError, QueueAccess, QueueReport, Refusal, Usage};
+use crate::{
+    ApplicationReport, Configuration, Kind, LoadError, QueueAccess, QueueReport, Refusal, Usage, User,
+};
 
 /// A scheduler. Tell it what changed, then call [`Scheduler::schedule`].
 ///
@@ -120,13 +122,6 @@ pub trait Scheduler: Send {
 
     /// What all applications together hold and want.
     fn usage(&self) -> Usage;
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct User {
-    pub name: String,
-    /// The primary group comes first.
-    pub groups: Vec<String>,
 }
 
 /// What a scheduler needs to know of a new application.

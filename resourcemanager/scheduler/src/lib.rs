@@ -5,7 +5,6 @@
 //!
 //! It knows no socket, clock or protobuf, and only [`Configuration::read`] reads files.
 
-mod acl;
 mod amount;
 mod api;
 mod configuration;
@@ -16,8 +15,8 @@ mod queue_spec;
 mod report;
 pub mod settings;
 
-pub use acl::Acl;
-pub use api::{Admission, Decisions, Grant, Scheduler, Shape, Submission, User};
+pub use api::{Admission, Decisions, Grant, Scheduler, Shape, Submission};
 pub use configuration::{Configuration, load, watched_file};
 pub use error::{LoadError, Refusal};
+pub use heddle_common::security::{Acl, User};
 pub use report::{ApplicationReport, CapacityMode, Kind, QueueAccess, QueueReport, Usage, UserReport};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use heddle_yarn::Resource;
 
-use crate::acl::Acl;
+use crate::Acl;
 use crate::amount::{self, Portions};
 
 pub const ROOT_PATH: &str = "root";

@@ -3,11 +3,11 @@
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use heddle_common::clock;
+use heddle_common::http::Parameters;
 use heddle_common::ids::{AttemptId, ContainerId};
 use heddle_yarn::{ApplicationFilter, ApplicationReport, ApplicationState, ContainerReport, FinalStatus};
 use serde_json::{Value, json};
 
-use super::parameters::Parameters;
 use super::{Manager, Reply, RestError, application_id, float, listing, merged, parsed};
 use crate::cluster::{Dossier, PastAttempt};
 use crate::shell::Fixed;

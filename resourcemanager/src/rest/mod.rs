@@ -4,7 +4,6 @@ mod applications;
 mod changes;
 mod nodes;
 mod pages;
-mod parameters;
 mod scheduler;
 mod submission;
 mod summary;
@@ -15,7 +14,8 @@ use axum::extract::{DefaultBodyLimit, State};
 use axum::http::Uri;
 use axum::routing::{any, get, post, put};
 use axum::{Json, Router};
-use heddle_common::http::RestError;
+use heddle_common::http::json::{float, listing, merged};
+use heddle_common::http::{RestError, redirect};
 use heddle_common::ids::ApplicationId;
 use heddle_yarn::{InvalidRecord, Resource};
 use serde_json::{Value, json};
@@ -63,7 +63,7 @@ pub fn router(shell: Arc<Shell>) -> Router {
         router = router.route(&format!("{path}/"), methods.clone()).route(&path, methods);
     }
     router
-        .route("/", get(async || proxy::redirect("/cluster")))
+        .route("/", get(async || redirect("/cluster")))
         .route("/proxy/{*path}", any(proxy::redirect_here))
         .fallback(async |uri: Uri| RestError::NotFound(format!("there is nothing at {}", uri.path())))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
@@ -108,24 +108,6 @@ fn body<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T, RestError> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     serde_json::from_slice(bytes)
         .map_err(|error| RestError::BadRequest(format!("the JSON body is wrong: {error}")))
-}
-
-/// `{"outer": {"inner": [...]}}`. Hadoop leaves out an empty list.
-fn listing(inner: &str, items: impl IntoIterator<Item = Value>) -> Value {
-    let items = Vec::from_iter(items);
-    if items.is_empty() { json!({}) } else { Value::from_iter([(inner, items)]) }
-}
-
-/// The fields of several objects in one.
-fn merged(objects: impl IntoIterator<Item = Value>) -> Value {
-    let fields =
-        objects.into_iter().filter_map(|value| if let Value::Object(it) = value { Some(it) } else { None });
-    Value::Object(fields.flatten().filter(|(_, value)| !value.is_null()).collect())
-}
-
-/// One of Java's floats, without the digits that widening it would add.
-fn float(number: f64) -> Value {
-    (number as f32).to_string().parse::<f64>().ok().filter(|it| it.is_finite()).unwrap_or(0.0).into()
 }
 
 fn resource(amount: Resource) -> Value {

@@ -1,9 +1,9 @@
 use axum::Json;
 use axum::extract::{Path, Query, State};
+use heddle_common::http::Parameters;
 use heddle_yarn::{NodeId, NodeReport, NodeState};
 use serde_json::{Value, json};
 
-use super::parameters::Parameters;
 use super::{Manager, Reply, RestError, float, listing, merged, minus, parsed, percent, resource};
 
 pub async fn list(shell: Manager, Query(query): Query<Parameters>) -> Reply {

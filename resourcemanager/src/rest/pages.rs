@@ -2,43 +2,13 @@
 
 use axum::extract::{Path, State};
 use axum::response::Html;
-use heddle_common::http::escape_html;
+use heddle_common::http::html::{link, page, table, text};
 use heddle_yarn::{ApplicationFilter, ApplicationReport, NodeReport};
 
 use super::{Manager, RestError, application_id, applications};
 use crate::cluster::PastAttempt;
 
 const LISTED_APPLICATIONS: u64 = 200;
-
-const STYLE: &str = "body{font:14px system-ui,sans-serif;margin:2em}table{border-collapse:collapse}\
-    th,td{padding:.3em .8em;border-bottom:1px solid #ddd;text-align:left;white-space:pre-wrap}";
-
-/// Markup, which can only be made from text by escaping it.
-struct Cell(String);
-
-fn text(value: impl ToString) -> Cell {
-    Cell(escape_html(&value.to_string()))
-}
-
-fn link(label: impl ToString, url: &str) -> Cell {
-    Cell(format!("<a href=\"{}\">{}</a>", escape_html(url), text(label).0))
-}
-
-fn table<const N: usize>(title: &str, headings: [&str; N], rows: impl Iterator<Item = [Cell; N]>) -> String {
-    let row = |cells: [Cell; N]| format!("<tr><td>{}\n", cells.map(|cell| cell.0).join("<td>"));
-    format!(
-        "<h2>{title}</h2><table><tr><th>{}\n{}</table>",
-        headings.join("<th>"),
-        String::from_iter(rows.map(row))
-    )
-}
-
-fn page(title: &str, tables: [String; 2]) -> Html<String> {
-    let (title, tables) = (escape_html(title), tables.concat());
-    Html(format!(
-        "<!doctype html><meta charset=utf-8><title>{title}</title><style>{STYLE}</style><h1>{title}</h1>{tables}"
-    ))
-}
 
 fn application_table(title: &str, reports: &[ApplicationReport]) -> String {
     let row = |report: &ApplicationReport| {

@@ -2,10 +2,10 @@
 
 use axum::Json;
 use axum::extract::{Query, State};
+use heddle_common::http::Parameters;
 use heddle_yarn::{ApplicationState, HADOOP_VERSION, NodeCounts};
 use serde_json::{Value, json};
 
-use super::parameters::Parameters;
 use super::{Manager, Reply, applications, listing, merged, minus, percent, resource};
 use crate::cluster::Cluster;
 

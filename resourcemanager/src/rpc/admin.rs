@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use heddle_common::blocking;
 use heddle_common::describe;
 use heddle_common::ipc::{Call, RemoteError, Router};
 use heddle_common::security::groups_of;
@@ -10,9 +11,8 @@ use heddle_yarn::protocol::exception;
 use heddle_yarn::{NodeResize, NodeState, each, proto, repeated};
 
 use super::Reply;
-use crate::requests::blocking;
+use crate::refresh;
 use crate::shell::Shell;
-use crate::{refresh, settings};
 
 pub fn router(shell: Arc<Shell>) -> Router<Arc<Shell>> {
     Router::new(shell)
@@ -27,7 +27,7 @@ async fn check_admin(shell: &Shell, call: &Call) -> Reply<()> {
     if shell.actor(&call.caller).await.is_admin {
         return Ok(());
     }
-    let (user, key) = (&call.caller.user, settings::ADMINISTRATORS.key);
+    let (user, key) = (&call.caller.user, heddle_yarn::settings::ADMINISTRATORS.key);
     Err(RemoteError::access_denied(format!("{user} is not an administrator of this cluster; see {key}")))
 }
 

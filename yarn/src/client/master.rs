@@ -128,9 +128,19 @@ impl MasterClient {
 
     /// Ends the application for good. Its other containers are stopped; the master's is left to exit.
     pub fn finish(&self, status: FinalStatus, diagnostics: &str) -> Result<(), YarnError> {
+        self.finish_at(status, diagnostics, None)
+    }
+
+    /// Like [`Self::finish`], with the page that the application's tracking URL leads to from now on.
+    pub fn finish_at(
+        &self,
+        status: FinalStatus,
+        diagnostics: &str,
+        tracking_url: Option<&str>,
+    ) -> Result<(), YarnError> {
         let request = proto::FinishApplicationMasterRequest {
             diagnostics: Some(diagnostics.to_owned()),
-            tracking_url: None,
+            tracking_url: tracking_url.map(str::to_owned),
             final_application_status: Some(status.into()),
         };
         while !self

@@ -5,7 +5,7 @@ use heddle_common::{Config, ConfigError};
 use heddle_yarn::Resource;
 
 use super::values;
-use crate::acl::Acl;
+use crate::Acl;
 use crate::amount::Arithmetic;
 use crate::queue_spec::QueueSpec;
 use crate::settings;

@@ -2,7 +2,7 @@
 
 use heddle_yarn::Resource;
 
-use crate::acl::Acl;
+use crate::Acl;
 use crate::amount::{self, ALL, NONE, Portion, Portions};
 use crate::queue_spec::{Order, PriorityGrant};
 

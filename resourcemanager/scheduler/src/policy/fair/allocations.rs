@@ -8,7 +8,7 @@ use heddle_yarn::Resource;
 
 use super::placement::Rule;
 use super::values;
-use crate::acl::Acl;
+use crate::Acl;
 use crate::amount::{self, ALL, Arithmetic, NONE, Portion, Portions};
 use crate::queue_spec::{self, MAX_QUEUES, Order, QueueSpec, ROOT_PATH, Starvation};
 

@@ -1,6 +1,14 @@
 use std::fmt;
 
-use crate::User;
+use crate::config::Setting;
+use crate::{Config, ConfigError};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct User {
+    pub name: String,
+    /// The primary group comes first.
+    pub groups: Vec<String>,
+}
 
 /// One of Hadoop's access lists. The default lets nobody in.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -31,6 +39,11 @@ impl Acl {
         let (users, groups) =
             text.split_at(text.match_indices(' ').find(ends_users).map_or(text.len(), |(at, _)| at));
         Self::new(users, groups)
+    }
+
+    /// Reads the value with its leading space. A list that is not set lets nobody in.
+    pub fn from_config(config: &Config, setting: &Setting<String>) -> Result<Self, ConfigError> {
+        Ok(Self::parse(&config.lookup(setting.key)?.unwrap_or_default()))
     }
 
     pub fn allows(&self, user: &User) -> bool {

@@ -1,4 +1,8 @@
-//! The checks in front of every HTTP server, and the form of their errors.
+//! The checks in front of every HTTP server, and the forms of their answers.
+
+pub mod html;
+pub mod json;
+mod parameters;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
@@ -6,20 +10,29 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::extract::connect_info::Connected;
-use axum::extract::{ConnectInfo, Query, Request};
+use axum::extract::{ConnectInfo, Query, Request, State};
 use axum::http::uri::Authority;
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::serve::IncomingStream;
 use axum::{Json, Router};
 use tokio::net::TcpListener;
 
+pub use self::parameters::Parameters;
 use crate::security::Caller;
 
 /// The header with which a proxy marks its requests. Their socket is the proxy's, so a daemon that
 /// served them would lend its owner's identity to whoever chose the address.
 pub const PROXY_MARK: &str = "heddle-proxied";
+/// The header in which a proxy names the user whom it has verified. It names none for a browser.
+pub const PROXY_VIEWER: &str = "heddle-viewer";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Server {
+    Daemon,
+    Application,
+}
 
 #[derive(Clone)]
 struct Ends {
@@ -35,36 +48,63 @@ impl Connected<IncomingStream<'_, TcpListener>> for Ends {
 
 /// Serves `router` to verified callers, whom handlers receive as `Extension<Arc<Caller>>`.
 pub async fn serve(listener: TcpListener, router: Router) -> io::Result<()> {
-    let guarded = router.layer(middleware::from_fn(admit));
+    serve_as(Server::Daemon, listener, router).await
+}
+
+/// Like [`serve`], but also answers the web proxy's `GET`s. One that is made for nobody in particular has no
+/// `Caller`, and must be shown only what every user may see.
+pub async fn serve_application(listener: TcpListener, router: Router) -> io::Result<()> {
+    serve_as(Server::Application, listener, router).await
+}
+
+async fn serve_as(server: Server, listener: TcpListener, router: Router) -> io::Result<()> {
+    let guarded = router.layer(middleware::from_fn_with_state(server, admit));
     axum::serve(listener, guarded.into_make_service_with_connect_info::<Ends>()).await
 }
 
 async fn admit(
+    State(server): State<Server>,
     ConnectInfo(ends): ConnectInfo<Ends>,
     Query(query): Query<HashMap<String, String>>,
     mut request: Request,
     next: Next,
 ) -> Response {
-    let caller = check_site(request.headers()).and_then(|()| {
-        let local = ends.local.ok_or("the connection has closed")?;
-        Caller::of_socket(local, ends.peer, query.get("user.name").map(String::as_str))
-            .map_err(|error| error.message)
-    });
-    match caller {
+    match identify(server, &ends, &request, query.get("user.name").map(String::as_str)) {
         Ok(caller) => {
-            request.extensions_mut().insert(Arc::new(caller));
+            if let Some(caller) = caller {
+                request.extensions_mut().insert(Arc::new(caller));
+            }
             next.run(request).await
         }
         Err(reason) => (StatusCode::FORBIDDEN, reason + "\n").into_response(),
     }
 }
 
+fn identify(
+    server: Server,
+    ends: &Ends,
+    request: &Request,
+    claimed: Option<&str>,
+) -> Result<Option<Caller>, String> {
+    let headers = request.headers();
+    check_site(headers)?;
+    let local = ends.local.ok_or("the connection has closed")?;
+    let caller = |claimed| Caller::of_socket(local, ends.peer, claimed).map_err(|error| error.message);
+    if !headers.contains_key(PROXY_MARK) {
+        return caller(claimed).map(Some);
+    }
+    if server == Server::Daemon || request.method() != Method::GET {
+        return Err("daemons do not answer through the web proxy; call this address directly".to_owned());
+    }
+    // The socket is the proxy's, so neither its owner nor `user.name` says who is asking.
+    let viewer = headers.get(PROXY_VIEWER).and_then(|name| str::from_utf8(name.as_bytes()).ok());
+    let is_believed = caller(None)?.is_trusted;
+    viewer.filter(|name| is_believed && !name.is_empty()).map(|name| caller(Some(name))).transpose()
+}
+
 /// A browser's socket belongs to its user, so a page from elsewhere must not be able to call through it:
 /// neither across origins nor by pointing a name of its own at this host.
 fn check_site(headers: &HeaderMap) -> Result<(), String> {
-    if headers.contains_key(PROXY_MARK) {
-        return Err("daemons do not answer through the web proxy; call this address directly".to_owned());
-    }
     let text = |name| headers.get(name).map(|value| String::from_utf8_lossy(value.as_bytes()));
     let host = text(header::HOST).unwrap_or_default();
     if !host.parse::<Authority>().is_ok_and(|authority| is_own_name(authority.host())) {
@@ -103,9 +143,8 @@ impl IntoResponse for RestError {
     }
 }
 
-/// Makes text safe between HTML tags and inside a quoted attribute.
-pub fn escape_html(text: &str) -> String {
-    quick_xml::escape::escape(text).into_owned()
+pub fn redirect(location: &str) -> Response {
+    (StatusCode::FOUND, [(header::LOCATION, location)]).into_response()
 }
 
 fn is_own_name(host: &str) -> bool {
