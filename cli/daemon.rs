@@ -5,6 +5,7 @@ use std::io;
 use anyhow::Result;
 use heddle_common::config::Assignment;
 use heddle_datanode::DataNode;
+use heddle_historyserver::HistoryServer;
 use heddle_namenode::NameNode;
 use heddle_nodemanager::NodeManager;
 use heddle_resourcemanager::ResourceManager;
@@ -20,6 +21,7 @@ pub enum Role {
     DataNode,
     ResourceManager,
     NodeManager,
+    HistoryServer,
 }
 
 impl Role {
@@ -30,6 +32,7 @@ impl Role {
             Self::DataNode => "datanode",
             Self::ResourceManager => "resourcemanager",
             Self::NodeManager => "nodemanager",
+            Self::HistoryServer => "historyserver",
         }
     }
 }
@@ -53,6 +56,7 @@ pub fn run(role: Role, overrides: &[Assignment]) -> Result<()> {
             Role::DataNode => DataNode::start(&config).await?.run_until(stop).await?,
             Role::ResourceManager => ResourceManager::start(&config).await?.run_until(stop).await?,
             Role::NodeManager => NodeManager::start(&config).await?.run_until(stop).await?,
+            Role::HistoryServer => HistoryServer::start(&config).await?.run_until(stop).await?,
         }
         Ok(())
     });

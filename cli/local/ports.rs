@@ -13,7 +13,7 @@ use super::shape::node_address;
 const SPARE_PORTS: Range<u16> = 20_000..32_000;
 
 /// The key, Hadoop's usual port, and what precedes the port in the key's value.
-const PORTS: [(&str, u16, &str); 11] = [
+const PORTS: [(&str, u16, &str); 13] = [
     ("fs.defaultFS", 8020, "hdfs://127.0.0.1:"),
     ("dfs.datanode.address", 9866, "${heddle.node.address}:"),
     ("yarn.resourcemanager.address", 8032, "127.0.0.1:"),
@@ -25,6 +25,8 @@ const PORTS: [(&str, u16, &str); 11] = [
     ("yarn.nodemanager.webapp.address", 8042, "${heddle.node.address}:"),
     ("yarn.nodemanager.address", 8041, "${heddle.node.address}:"),
     ("mapreduce.shuffle.port", 13562, ""),
+    ("mapreduce.jobhistory.address", 10020, "127.0.0.1:"),
+    ("mapreduce.jobhistory.webapp.address", 19888, "127.0.0.1:"),
 ];
 
 /// Gives each key that has no port one that is free on every node.

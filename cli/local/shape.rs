@@ -37,6 +37,7 @@ impl Daemon {
             Role::DataNode => "dn",
             Role::ResourceManager => "rm",
             Role::NodeManager => "nm",
+            Role::HistoryServer => "hs",
         };
         format!("{prefix}{}", self.node)
     }
@@ -84,7 +85,7 @@ impl Shape {
         Ok(shape)
     }
 
-    /// Masters first.
+    /// Each comes after those that it needs.
     pub fn daemons(&self) -> Vec<Daemon> {
         let masters = [Role::NameNode, Role::ResourceManager].map(|role| Daemon { role, node: 1 });
         let on_each_node = |role| (1..=self.nodes).map(move |node| Daemon { role, node });
@@ -92,6 +93,7 @@ impl Shape {
             .into_iter()
             .chain(on_each_node(Role::DataNode))
             .chain(on_each_node(Role::NodeManager))
+            .chain([Daemon { role: Role::HistoryServer, node: 1 }])
             .collect()
     }
 

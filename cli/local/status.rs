@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use heddle_common::Config;
+use heddle_mrappmaster::client_service::settings as history;
 use serde::Serialize;
 
 use super::shape::Daemon;
@@ -58,12 +59,13 @@ fn describe(folder: &Folder, daemon: &Daemon, mut config: Config) -> Result<Daem
             config.get(&heddle_yarn::settings::RM_ADDRESS)?,
             Some(config.get(&heddle_yarn::settings::RM_WEB_ADDRESS)?),
         ),
+        Role::HistoryServer => (config.get(&history::ADDRESS)?, Some(config.get(&history::WEB_ADDRESS)?)),
     };
     let pid = process::find(folder, daemon)?;
     let state = match (pid, daemon.role) {
         (None, _) => "down",
         (Some(_), Role::NameNode | Role::ResourceManager) => "active",
-        (Some(_), Role::DataNode | Role::NodeManager) => "running",
+        (Some(_), Role::DataNode | Role::NodeManager | Role::HistoryServer) => "running",
     };
     Ok(DaemonStatus {
         role: daemon.role.name(),

@@ -6,7 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use heddle_common::clock::now_ms;
+use heddle_common::ipc::{self, CallError, Identity};
+use heddle_common::net::Dialer;
 use heddle_common::{Backoff, Config};
+use heddle_mrappmaster::client_service::protocol::HISTORY;
+use heddle_mrappmaster::client_service::settings::ADDRESS as HISTORY_ADDRESS;
 use heddle_yarn::{NodeState, YarnClient};
 
 use super::queues::QueueFiles;
@@ -88,10 +92,11 @@ fn check_alive(folder: &Folder, daemon: &Daemon, child: &mut Child) -> Result<()
     bail!("the {} could not start: {reason}{advice}", daemon.role.name());
 }
 
-/// A cluster is ready when a job can run on every node.
+/// A cluster is ready when a job can run on every node, and be looked up afterwards.
 struct Readiness {
     yarn: YarnClient,
     hdfs: heddle_hdfs_client::Client,
+    history: ipc::Client,
     nodes: u8,
     /// The masters may still list a restarted daemon's former self, so only later signs of life count.
     since_ms: u64,
@@ -102,7 +107,12 @@ impl Readiness {
     fn new(folder: &Folder, shape: &Shape, started: &[Daemon]) -> Result<Self> {
         let config = Config::from_dir(&folder.conf())?;
         let (yarn, hdfs) = (YarnClient::new(&config)?, heddle_hdfs_client::Client::from_config(&config)?);
-        Ok(Self { yarn, hdfs, nodes: shape.nodes, since_ms: now_ms(), started: started.to_vec() })
+        let history = ipc::Client::new(
+            config.get(&HISTORY_ADDRESS)?,
+            Identity::current(),
+            Dialer::from_config(&config)?,
+        );
+        Ok(Self { yarn, hdfs, history, nodes: shape.nodes, since_ms: now_ms(), started: started.to_vec() })
     }
 
     fn wait(&self) -> Result<()> {
@@ -141,6 +151,10 @@ impl Readiness {
             );
         }
         ensure!(!self.hdfs.in_safe_mode()?, "the namenode is in safe mode, waiting for blocks");
-        Ok(())
+        // A call that names no job is refused without a look at any record.
+        match self.history.call(&HISTORY.job_report, &Default::default()) {
+            Err(error) if !matches!(error, CallError::Remote(_)) => Err(error.into()),
+            _ => Ok(()),
+        }
     }
 }

@@ -4,8 +4,8 @@ mod application;
 mod attempt;
 mod container;
 mod node;
-mod options;
-mod output;
+pub mod options;
+pub mod output;
 mod queue;
 mod rmadmin;
 
@@ -17,15 +17,15 @@ use heddle_common::Config;
 use self::options::{Misuse, Options};
 
 /// What stock Hadoop exits with after a wrong option, and when something does not exist.
-const FAILURE: i32 = 255;
+pub const FAILURE: i32 = 255;
 
 /// Takes the options that it understands, writes its output and returns the exit code.
 type Action = fn(&Config, &Options, &mut dyn Write) -> Result<i32>;
 
 pub struct Command {
-    names: &'static [&'static str],
-    usage: &'static str,
-    action: Action,
+    pub names: &'static [&'static str],
+    pub usage: &'static str,
+    pub action: Action,
 }
 
 const COMMANDS: [Command; 6] = [

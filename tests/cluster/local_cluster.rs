@@ -31,7 +31,7 @@ fn a_job_binary_runs_over_hdfs_and_everything_survives_a_restart() {
 
     let ports = fields(&cluster, "rpc");
     cluster.run("heddle down");
-    assert_eq!(fields(&cluster, "state"), ["down"; 8]);
+    assert_eq!(fields(&cluster, "state"), ["down"; 9]);
     wait_for("the daemons to be gone", || cluster.processes().is_empty().then_some(()));
     cluster.run("heddle up");
     assert_eq!(fields(&cluster, "rpc"), ports);
@@ -65,11 +65,11 @@ fn generated_records_sort_and_validate() {
 #[test]
 fn up_starts_only_what_is_not_running() {
     let cluster = LocalCluster::up(HEDDLE, "");
-    assert_eq!(fields(&cluster, "role"), ["namenode", "resourcemanager", "datanode", "nodemanager"]);
-    assert_eq!(fields(&cluster, "state"), ["active", "active", "running", "running"]);
+    assert_eq!(fields(&cluster, "role"), ["namenode", "resourcemanager", "datanode", "nodemanager", "historyserver"]);
+    assert_eq!(fields(&cluster, "state"), ["active", "active", "running", "running", "running"]);
     cluster.run("echo a b a | hdfs dfs -put - /in");
 
-    for (index, id) in ["nn1", "rm1", "dn1", "nm1"].into_iter().enumerate() {
+    for (index, id) in ["nn1", "rm1", "dn1", "nm1", "hs1"].into_iter().enumerate() {
         let mut before = fields(&cluster, "pid");
         kill(Pid::from_raw(before[index].as_i64().unwrap() as i32), Signal::SIGKILL).unwrap();
         wait_for("the daemon to be seen down", || (cluster.daemon(id)["state"] == "down").then_some(()));
@@ -93,13 +93,13 @@ fn a_stopped_cluster_and_a_taken_port_each_get_one_line() {
         assert!(stderr.contains("`heddle up`") && stderr.lines().count() == 1, "{command}: {stderr}");
     }
 
-    for (id, port) in [("nn1", "rpc"), ("rm1", "http"), ("dn1", "rpc"), ("nm1", "rpc")] {
+    for (id, port) in [("nn1", "rpc"), ("rm1", "http"), ("dn1", "rpc"), ("nm1", "rpc"), ("hs1", "rpc"), ("hs1", "http")] {
         let address = cluster.daemon(id)[port].as_str().unwrap().to_owned();
         let _taken = TcpListener::bind(&address).unwrap();
         let stderr = cluster.shell("heddle up").refusal();
         assert_has(&stderr, &[&format!("cannot listen on {address}"), "--any-ports"]);
         assert_eq!(stderr.lines().count(), 1, "{stderr}");
-        assert_eq!(fields(&cluster, "state"), ["down"; 4]);
+        assert_eq!(fields(&cluster, "state"), ["down"; 5]);
     }
 }
 

@@ -6,7 +6,7 @@ use heddle_harness::{CommandExt, repository, stock};
 use prost::Message;
 use prost_types::{DescriptorProto, EnumDescriptorProto, FileDescriptorSet};
 
-const PROTO_DIRS: [&str; 3] = ["common/proto", "hdfs/client/proto", "yarn/proto"];
+const PROTO_DIRS: [&str; 4] = ["common/proto", "hdfs/client/proto", "mrappmaster/proto", "yarn/proto"];
 /// Fields from this number up are our own additions to stock's messages.
 const FIRST_OWN_FIELD: i32 = 1000;
 

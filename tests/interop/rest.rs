@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{CAPACITY, FAIR, FIFO, HEDDLE, QUICK_JVM};
 
 /// The kind of value at each path. The elements of an array share one path.
-type Shape = BTreeMap<String, &'static str>;
+pub type Shape = BTreeMap<String, &'static str>;
 
 const CLUSTER_PATHS: [&str; 16] = [
     "",
@@ -102,7 +102,7 @@ fn node_shape(address: &str) -> Shape {
     shape_at(&["", "/info", "/apps", "/apps/APP", "/containers", "/containers/CONTAINER"], &names, get)
 }
 
-fn shape_at(paths: &[&str], names: &[(&str, String)], get: impl Fn(&str) -> Option<Value>) -> Shape {
+pub fn shape_at(paths: &[&str], names: &[(&str, String)], get: impl Fn(&str) -> Option<Value>) -> Shape {
     let mut shape = Shape::new();
     for path in paths {
         let real = names.iter().fold(path.to_string(), |path, (name, id)| path.replace(name, id));
@@ -135,7 +135,7 @@ fn describe(path: String, value: &Value, shape: &mut Shape) {
 }
 
 /// We may add no field and change no type, and the manual must name each field that we leave out.
-fn differences(ours: &Shape, theirs: &Shape, page: &str) -> Vec<String> {
+pub fn differences(ours: &Shape, theirs: &Shape, page: &str) -> Vec<String> {
     let manual = fs::read_to_string(repository().join("docs").join(page)).unwrap();
     let mut faults = Vec::new();
     for (path, kind) in ours.iter().filter(|(path, kind)| theirs.get(*path) != Some(kind)) {

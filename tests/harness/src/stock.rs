@@ -115,6 +115,10 @@ impl StockCluster {
         java(self.dir.path(), jvm_options, class)
     }
 
+    pub fn conf_dir(&self) -> &Path {
+        self.dir.path()
+    }
+
     /// Runs one of stock's example jobs.
     pub fn example(&self, jvm_options: &[&str], name: &str) -> Command {
         let mut command = self.java(jvm_options, "org.apache.hadoop.examples.ExampleDriver");

@@ -87,7 +87,9 @@ impl Namespace {
         };
         let tmp = mkdir(ROOT, "tmp", 0o1777);
         let yarn = mkdir(tmp, "hadoop-yarn", 0o755);
-        mkdir(yarn, "staging", 0o1777);
+        let staging = mkdir(yarn, "staging", 0o1777);
+        let history = mkdir(staging, "history", 0o755);
+        mkdir(history, "done_intermediate", 0o1777);
         mkdir(ROOT, access::HOMES, 0o755);
         Self {
             epoch: 0,
