@@ -45,7 +45,8 @@ pub fn add_calls<S: Clone + Send + Sync + 'static>(router: Router<S>, job: Arc<d
 
 /// Serves the job's page and `/ws/v1/mapreduce`, directly and through the web proxy.
 pub async fn serve_web(listener: TcpListener, job: Arc<dyn LiveJob>) {
-    let (id, service) = (job.record().summary.id, service(job.clone()));
+    let id = job.record().summary.id;
+    let service = service(job);
     let router = rest::router(move |request, path| answer(&service, id, request, path));
     // It ends only if the listener does, and the job can go on without it.
     let _ = http::serve_application(listener, router).await;
