@@ -48,6 +48,8 @@ pub enum Command {
     Hadoop(Words),
     /// Hadoop's `hdfs` command: dfs, version
     Hdfs(Words),
+    /// Hadoop's `mapred` command: streaming, job, version
+    Mapred(Words),
     /// Hadoop's `yarn` command: application, node, queue, logs, rmadmin, jar and more
     Yarn(Words),
     /// Print every setting with its default
@@ -60,6 +62,8 @@ pub enum Command {
     Resourcemanager(DaemonOptions),
     /// Run a NodeManager in the foreground
     Nodemanager(DaemonOptions),
+    /// Run a history server in the foreground
+    Historyserver(DaemonOptions),
 }
 
 #[derive(Args)]

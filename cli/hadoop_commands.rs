@@ -1,4 +1,4 @@
-//! `hadoop`, `hdfs` and `yarn`, whether run through a link of that name or as `heddle yarn …`.
+//! `hadoop`, `hdfs`, `mapred` and `yarn`, whether run through a link of that name or as `heddle yarn …`.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -13,16 +13,18 @@ use crate::{jar, settings, yarn};
 pub enum Tool {
     Hadoop,
     Hdfs,
+    Mapred,
     Yarn,
 }
 
 impl Tool {
-    pub const ALL: [Self; 3] = [Self::Hadoop, Self::Hdfs, Self::Yarn];
+    pub const ALL: [Self; 4] = [Self::Hadoop, Self::Hdfs, Self::Mapred, Self::Yarn];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Hadoop => "hadoop",
             Self::Hdfs => "hdfs",
+            Self::Mapred => "mapred",
             Self::Yarn => "yarn",
         }
     }
@@ -46,7 +48,12 @@ impl Tool {
                 let (config, args) = configure(conf_dir, args)?;
                 crate::logs::run(&config, args)
             }
+            (Self::Hadoop | Self::Mapred, "job") => {
+                let (config, args) = configure(conf_dir, args)?;
+                crate::mapred::JOB.run(&config, args)
+            }
             (Self::Hadoop | Self::Yarn, "jar") => jar::run(conf_dir, args),
+            (Self::Mapred, "streaming") => jar::run(conf_dir, &[std::slice::from_ref(command), args].concat()),
             (_, "version") => {
                 print(&format!("Hadoop {HADOOP_VERSION}\nHeddle {}", env!("CARGO_PKG_VERSION")))
             }
@@ -57,8 +64,9 @@ impl Tool {
 
     fn usage(self) -> String {
         let commands = match self {
-            Self::Hadoop => "fs ARGS | jar JOB ARGS",
+            Self::Hadoop => "fs ARGS | jar JOB ARGS | job ARGS",
             Self::Hdfs => "dfs ARGS",
+            Self::Mapred => "streaming ARGS | job ARGS",
             Self::Yarn => {
                 "application | applicationattempt | container | node | queue | rmadmin | logs | jar JOB ARGS"
             }

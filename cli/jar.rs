@@ -20,7 +20,8 @@ impl Job {
     /// A job binary wins over a built-in of the same name. Nothing is run to find out.
     pub fn find(name: &str) -> Result<Self> {
         let is_job_binary = File::open(name).map(heddle_job::is_job_binary);
-        let built_in = BUILT_INS.iter().find(|built_in| built_in.name == name);
+        let wanted = if is_streaming_jar(name) { "streaming" } else { name };
+        let built_in = BUILT_INS.iter().find(|built_in| built_in.name == wanted);
         match (is_job_binary, built_in) {
             (Ok(true), _) => Ok(Self::Binary(std::path::absolute(name)?)),
             (_, Some(built_in)) => Ok(Self::BuiltIn(built_in)),
@@ -43,10 +44,19 @@ impl Job {
     }
 }
 
+/// Scripts have the path at which their Hadoop kept it, so the file need not exist.
+fn is_streaming_jar(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    name.starts_with("hadoop") && name.contains("streaming") && name.ends_with(".jar")
+}
+
 pub fn run(conf_dir: Option<&Path>, args: &[String]) -> Result<i32> {
     let Some((name, args)) = args.split_first() else {
         bail!("usage: yarn jar JOB ARGS...\n\n{}", built_ins_help())
     };
+    // A pattern such as hadoop-streaming*.jar may have matched several names.
+    let args =
+        &args[args.iter().take_while(|word| is_streaming_jar(name) && is_streaming_jar(word)).count()..];
     let job = Job::find(name)?;
     let config = settings::load(conf_dir)?;
     match job {

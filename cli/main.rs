@@ -6,6 +6,7 @@ mod hadoop_commands;
 mod jar;
 mod local;
 mod logs;
+mod mapred;
 mod run;
 mod settings;
 mod yarn;
@@ -48,6 +49,7 @@ fn run() -> Result<i32> {
         Command::Run { job_and_args } => return run::run(&job_and_args[0], &job_and_args[1..]),
         Command::Hadoop(words) => return Tool::Hadoop.run(&words.args),
         Command::Hdfs(words) => return Tool::Hdfs.run(&words.args),
+        Command::Mapred(words) => return Tool::Mapred.run(&words.args),
         Command::Yarn(words) => return Tool::Yarn.run(&words.args),
         Command::Up(options) => local::up(&options)?,
         Command::Status { cluster, json } => local::status(&cluster.folder()?, json)?,
@@ -58,6 +60,7 @@ fn run() -> Result<i32> {
         Command::Datanode(options) => daemon::run(Role::DataNode, &options.overrides)?,
         Command::Resourcemanager(options) => daemon::run(Role::ResourceManager, &options.overrides)?,
         Command::Nodemanager(options) => daemon::run(Role::NodeManager, &options.overrides)?,
+        Command::Historyserver(options) => daemon::run(Role::HistoryServer, &options.overrides)?,
     }
     Ok(0)
 }

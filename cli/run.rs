@@ -30,7 +30,9 @@ async fn run_on_new_cluster(scratch: &Path, job: &str, args: &[String]) -> Resul
     config.set("hadoop.tmp.dir", scratch.display());
     config.set("yarn.app.mapreduce.am.staging-dir", scratch.join("staging").display());
     config.set("yarn.resourcemanager.recovery.enabled", false);
+    config.set(heddle_tools::streaming::settings::MAY_DETACH.key, false);
     config.set("mapreduce.shuffle.port", 0);
+    config.set(heddle_mrappmaster::settings::KEEPS_HISTORY.key, false);
     config.set("yarn.nodemanager.webapp.address", "127.0.0.1:0");
     ResourceManager::use_any_ports(&mut config);
     let manager = ResourceManager::start(&config).await?;

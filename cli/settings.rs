@@ -7,7 +7,7 @@ use anyhow::Result;
 use heddle_common::Config;
 use heddle_common::config::SettingInfo;
 
-const SECTIONS: [(&str, &[SettingInfo]); 12] = [
+const SECTIONS: [(&str, &[SettingInfo]); 15] = [
     ("Everything", heddle_common::settings::ALL),
     ("HDFS clients and daemons", heddle_hdfs_client::settings::ALL),
     ("File shell", heddle_tools::shell::settings::ALL),
@@ -20,6 +20,9 @@ const SECTIONS: [(&str, &[SettingInfo]); 12] = [
     ("Shuffle service", heddle_nodemanager::shuffle::settings::ALL),
     ("Jobs", heddle_mrappmaster::settings::ALL),
     ("Tasks", heddle_mapreduce::settings::ALL),
+    ("Streaming", heddle_tools::streaming::settings::ALL),
+    ("Job clients and the history server", heddle_mrappmaster::client_service::settings::ALL),
+    ("History server", heddle_historyserver::settings::ALL),
 ];
 
 /// Reads `conf_dir`, or else the folder that `HADOOP_CONF_DIR` names.

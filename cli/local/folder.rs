@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use heddle_common::Config;
 use heddle_common::disk::{Format, RealDisk, create_dir_durably};
 use heddle_common::security::home_dir;
+use heddle_yarn::HADOOP_VERSION;
 
 use super::shape::{Daemon, Shape};
 use crate::hadoop_commands::Tool;
@@ -114,6 +115,10 @@ impl Folder {
             })?;
         }
         replace(&self.rack_table(), |draft| fs::write(draft, shape.rack_table()))?;
+        // Tools such as mrjob search HADOOP_HOME for this name, and pass it to `hadoop jar`.
+        let jar_dir = self.0.join("share/hadoop/tools/lib");
+        fs::create_dir_all(&jar_dir)?;
+        fs::write(jar_dir.join(format!("hadoop-streaming-{HADOOP_VERSION}.jar")), "")?;
         let heddle = std::env::current_exe()?;
         for tool in Tool::ALL {
             replace(&self.bin().join(tool.name()), |draft| std::os::unix::fs::symlink(&heddle, draft))?;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::config::Millis;
+use crate::config::{ByteSize, Millis};
 
 crate::settings! {
     /// The file system of paths that name none: `file:///` or `hdfs://HOST:PORT`.
@@ -14,6 +14,8 @@ crate::settings! {
     pub NODE_ADDRESS: String = "heddle.node.address", "127.0.0.1";
     /// How long to wait for a TCP connection.
     pub CONNECT_TIMEOUT: Millis = "ipc.client.connect.timeout", "20s";
+    /// The most that one archive may expand to.
+    pub ARCHIVE_LIMIT: ByteSize = "heddle.nodemanager.archive.max-size", "32g";
     /// A program that is given a host and prints its rack, such as `/east/rack7`.
     pub TOPOLOGY_SCRIPT: Option<PathBuf> = "net.topology.script.file.name", "";
     /// A file with a host and its rack on each line. Hosts that it omits are in `/default-rack`.

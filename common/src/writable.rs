@@ -1,6 +1,17 @@
 //! Hadoop's `Writable` encodings. Its variable-length integers are not protobuf's.
 
+use std::fmt::{Debug, UpperExp};
 use std::io::{self, Read};
+
+/// A float or a double as Java prints it.
+pub fn java_number(number: impl Into<f64> + Debug + UpperExp + Copy) -> String {
+    let size = number.into().abs();
+    if size == 0.0 || !size.is_finite() || (1e-3..1e7).contains(&size) {
+        return format!("{number:?}").replace("inf", "Infinity");
+    }
+    let text = format!("{number:E}");
+    if text.contains('.') { text } else { text.replace('E', ".0E") }
+}
 
 /// Values from -112 to 127 take one byte. Others take a marker of sign and length, then big-endian bytes.
 pub fn put_vlong(out: &mut Vec<u8>, value: i64) {

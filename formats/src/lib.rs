@@ -1,8 +1,9 @@
-//! Hadoop's compression codecs and SequenceFile, over any reader or writer.
+//! Hadoop's compression codecs and SequenceFile, over any reader or writer, and the unpacking of archives.
 //!
 //! Data that is cut short or fails its checksum is always an error, never an early end. This crate must
-//! never know a file system, a job or a split's records.
+//! never know HDFS, a job or a split's records.
 
+pub mod archive;
 mod binary;
 mod codec;
 pub mod sequence;

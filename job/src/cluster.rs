@@ -6,7 +6,9 @@ use heddle_mapreduce::{
 use heddle_mrappmaster::MasterError;
 use heddle_yarn::YarnClient;
 
-use crate::{Result, submit};
+use crate::Result;
+use crate::side_files::Wanted;
+use crate::submit::{self, Attendance};
 
 /// What a driver runs its jobs on. Threads may share it to run jobs side by side.
 pub struct Cluster {
@@ -23,6 +25,7 @@ pub struct JobBuilder<'a> {
     kind: JobKind,
     request: Result<JobRequest>,
     config: Config,
+    side_files: Vec<Wanted>,
 }
 
 /// A job that has succeeded.
@@ -54,6 +57,7 @@ impl Cluster {
             kind: JobKind::of::<J>(),
             request: JobRequest::new(&job).map_err(Into::into),
             config: self.config.clone(),
+            side_files: Vec::new(),
         }
     }
 }
@@ -94,6 +98,19 @@ impl JobBuilder<'_> {
         compressed.set(settings::OUTPUT_GROUPING.key, "BLOCK")
     }
 
+    /// Ships a file or folder to every task, where [`TaskContext::side_file`](crate::TaskContext::side_file)
+    /// finds it by its own name, or by the one in `PATH#NAME`. The path is read as an input's is.
+    pub fn side_file(mut self, path: impl ToString) -> Self {
+        self.side_files.push(Wanted { spec: path.to_string(), is_archive: false });
+        self
+    }
+
+    /// Likewise for a zip, jar, tar or gzipped tar file, which tasks see as a folder.
+    pub fn side_archive(mut self, path: impl ToString) -> Self {
+        self.side_files.push(Wanted { spec: path.to_string(), is_archive: true });
+        self
+    }
+
     /// Changes a setting for this job alone.
     pub fn set(mut self, key: &str, value: impl ToString) -> Self {
         self.config.set(key, value);
@@ -112,10 +129,19 @@ impl JobBuilder<'_> {
     /// Submits the job, shows its progress on standard error, and returns when it has ended.
     /// Ctrl-C kills it and gives [`Error::Interrupted`](crate::Error::Interrupted).
     pub fn run(self) -> Result<JobOutcome> {
+        self.submit(Attendance::Watch)
+    }
+
+    /// Submits the job and leaves it to the cluster.
+    pub fn start(self) -> Result<JobId> {
+        Ok(self.submit(Attendance::Leave)?.id)
+    }
+
+    fn submit(self, attendance: Attendance) -> Result<JobOutcome> {
         if !self.cluster.kinds.iter().any(|kind| kind.name() == self.kind.name()) {
             return Err(MasterError::UnknownJob(self.kind.name().to_owned()).into());
         }
-        submit::run(self.cluster, &self.kind, self.request?, self.config)
+        submit::run(self.cluster, &self.kind, self.request?, self.config, &self.side_files, attendance)
     }
 
     fn with(mut self, change: impl FnOnce(&mut JobRequest)) -> Self {

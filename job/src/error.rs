@@ -16,6 +16,10 @@ pub enum Error {
     Usage(String),
     #[error("Output directory {0} already exists; remove it or choose another")]
     OutputExists(FsPath),
+    #[error("File {0} does not exist, so it cannot be shipped with the job")]
+    MissingSideFile(FsPath),
+    #[error("cannot ship {spec}: {problem}")]
+    SideFile { spec: String, problem: String },
     #[error("{job} failed: {reason}")]
     Failed { job: JobId, reason: String },
     #[error("{job} was killed: {reason}")]
@@ -24,6 +28,8 @@ pub enum Error {
     Interrupted { signal: i32 },
     #[error("{0}")]
     Other(String),
+    #[error("{}", heddle_common::describe(.error.as_ref()))]
+    WithExitCode { code: u8, error: Box<Error> },
     #[error(transparent)]
     Config(#[from] ConfigError),
     #[error(transparent)]
@@ -50,8 +56,14 @@ impl Error {
         Self::Other(message.to_string())
     }
 
+    /// Makes the program end with this code.
+    pub fn with_exit_code(self, code: u8) -> Self {
+        Self::WithExitCode { code, error: Box::new(self) }
+    }
+
     pub(crate) fn exit_code(&self) -> u8 {
         match self {
+            Self::WithExitCode { code, .. } => *code,
             Self::Usage(_) => 2,
             Self::Interrupted { signal } => 128 + *signal as u8,
             _ => 1,

@@ -1,15 +1,16 @@
 //! The job's executable: the mark that shows it to be one, and its upload.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 
 use elf::ElfStream;
 use elf::endian::AnyEndian;
 use heddle_common::security::{home_dir, random_bytes};
-use heddle_fs::{CreateOptions, FileStatus, FileSystem, FsError, FsPath};
+use heddle_fs::{FileStatus, FileSystem, FsPath};
 
 use crate::Result;
+use crate::side_files::upload;
 use crate::submit::check_own;
 
 /// This very file, even if a build has replaced it since.
@@ -45,7 +46,8 @@ pub(crate) fn stage(file_system: &dyn FileSystem, staging_dir: &FsPath) -> Resul
         return check_own(status);
     }
     let draft = staging_dir.join(format!("upload-{:016x}", u64::from_ne_bytes(random_bytes())));
-    let uploaded = upload(file_system, &draft).and_then(|()| file_system.rename(&draft, &path));
+    let uploaded =
+        upload(File::open(OWN_FILE)?, file_system, &draft).and_then(|()| file_system.rename(&draft, &path));
     if let Err(error) = uploaded {
         let _ = file_system.delete(&draft, false);
         // Another submission may have been uploading the same bytes.
@@ -54,15 +56,6 @@ pub(crate) fn stage(file_system: &dyn FileSystem, staging_dir: &FsPath) -> Resul
         }
     }
     check_own(file_system.status(&path)?)
-}
-
-fn upload(file_system: &dyn FileSystem, path: &FsPath) -> Result<(), FsError> {
-    let mut copy =
-        file_system.create(path, CreateOptions { mode: Some(0o600), ..CreateOptions::default() })?;
-    let copied =
-        File::open(OWN_FILE).and_then(|own| io::copy(&mut BufReader::with_capacity(1 << 20, own), &mut copy));
-    copied.and_then(|_| copy.flush()).map_err(|cause| FsError::at(path, cause))?;
-    copy.close()
 }
 
 /// The hash of this executable, remembered for as long as its inode, size and change time stay the same.

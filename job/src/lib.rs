@@ -11,6 +11,7 @@ mod error;
 mod executable;
 mod interrupt;
 mod program;
+mod side_files;
 mod submit;
 mod trial;
 mod watch;
@@ -22,8 +23,8 @@ pub use heddle_common::Config;
 pub use heddle_fs as fs;
 pub use heddle_mapreduce::{
     Codec, Combiner, Conventions, Counters, Datum, Emit, Input, Job, JobId, Output, OutputFormat, Piece,
-    Place, Record, Serde, Sink, TaskContext, TaskKind, TaskResult, Values, Words, Writable, counters,
-    index_lzo, settings,
+    Place, PlanError, Record, Reporter, Serde, Sink, TaskAttemptId, TaskContext, TaskKind, TaskResult,
+    Values, Words, Writable, counters, index_lzo, settings,
 };
 pub use program::{Driver, Program};
 pub use trial::{Trial, TrialOutcome};

@@ -40,7 +40,7 @@ impl Program {
     /// that this process is neither a master nor a worker.
     pub fn run_container_role(&self) -> Option<ExitCode> {
         let outcome = match Role::from_args(&arguments().ok()?)? {
-            Role::Master => run_master(),
+            Role::Master => run_master(&self.kinds),
             Role::Worker { master } => run_worker(master, &self.kinds),
         };
         Some(exit_code(outcome.map_err(Error::from)).into())

@@ -1,32 +1,44 @@
 //! Takes a job from a request to its end, and leaves nothing behind if it does not succeed.
 
-use heddle_common::Config;
 use heddle_common::security::{SecretKey, current_user, hadoop_user};
+use heddle_common::{Config, clock};
 use heddle_fs::{FileStatus, FileSystem, FsPath};
-use heddle_mapreduce::{JobId, JobKind, JobPlan, JobRequest, Room, plan};
+use heddle_mapreduce::{Counters, JobId, JobKind, JobPlan, JobRequest, Room, SIDE_DIR, plan};
 use heddle_mrappmaster::{Draft, JobDescription, Staging, settings};
-use heddle_yarn::{ApplicationSubmission, NewApplication, Resource};
+use heddle_yarn::NodeReport;
 
 use crate::display::Display;
 use crate::interrupt::Shield;
+use crate::side_files::{SideFiles, Wanted};
 use crate::watch::Watcher;
 use crate::{Cluster, Error, JobOutcome, Result, executable};
 
 pub(crate) const PRIVATE_FOLDER: u16 = 0o700;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Attendance {
+    Watch,
+    /// Return once the job is submitted, with no counters.
+    Leave,
+}
 
 pub(crate) fn run(
     cluster: &Cluster,
     kind: &JobKind,
     request: JobRequest,
     config: Config,
+    side_files: &[Wanted],
+    attendance: Attendance,
 ) -> Result<JobOutcome> {
     let file_systems = cluster.file_systems();
     let mut display = Display::new();
     let application = cluster.yarn.new_application()?;
-    let room = room(cluster)?;
+    let nodes = cluster.yarn.nodes()?;
+    let room = room(&nodes);
     settings::check(&config, application.maximum)?;
 
-    let JobPlan { spec, splits } = plan(kind, request, &config, file_systems, room)?;
+    let side_files = SideFiles::find(side_files, &config, file_systems)?;
+    let JobPlan { spec, splits } = plan_with(&side_files, cluster, kind, request, &config, room)?;
     if let Some(output) = &spec.output
         && file_systems.of(output)?.find(output)?.is_some()
     {
@@ -41,48 +53,70 @@ pub(crate) fn run(
         Some(output) => Some(Draft::create(&*file_systems.of(&output)?, output, id)?),
         None => None,
     };
-    let description = JobDescription {
+    let mut description = JobDescription {
         config,
         spec,
         splits,
         room,
-        largest_container_mb: application.maximum.memory_mb,
+        racks: nodes.into_iter().map(|node| (node.id.host, node.rack)).collect(),
+        largest_container: application.maximum,
+        submitted_ms: clock::now_ms(),
         executable,
+        side_files: Vec::new(),
         staging,
         draft,
     };
-    let outcome = submit_and_watch(cluster, application, &description, &shield, &mut display);
+    let outcome = side_files.stage(&description.staging).and_then(|staged| {
+        description.side_files = staged;
+        submit_and_watch(cluster, &description, attendance, &shield, &mut display)
+    });
     if outcome.is_err() {
         abandon(cluster, &description);
     }
     outcome.or_else(|error| shield.check().and(Err(error)))
 }
 
+/// A job that is sampled runs here, and so needs its side files here.
+fn plan_with(
+    side_files: &SideFiles,
+    cluster: &Cluster,
+    kind: &JobKind,
+    mut request: JobRequest,
+    config: &Config,
+    room: Room,
+) -> Result<JobPlan> {
+    let copies = (kind.is_sampled() && !side_files.is_empty()).then(tempfile::tempdir).transpose()?;
+    if let Some(copies) = &copies {
+        request.side_dir = copies.path().join(SIDE_DIR);
+        side_files.copy_into(&request.side_dir, config)?;
+    }
+    let mut plan = plan(kind, request, config, cluster.file_systems(), room)?;
+    plan.spec.side_dir = SIDE_DIR.into();
+    Ok(plan)
+}
+
 fn submit_and_watch(
     cluster: &Cluster,
-    application: NewApplication,
     description: &JobDescription,
+    attendance: Attendance,
     shield: &Shield,
     display: &mut Display,
 ) -> Result<JobOutcome> {
-    let (config, id) = (&description.config, description.staging.job);
+    let id = description.staging.job;
     let secret = SecretKey::generate();
     let master = description.stage(&*cluster.file_systems().of(&description.staging.dir)?, &secret)?;
-    let name = config.get(&settings::JOB_NAME)?.unwrap_or_else(|| description.spec.name.clone());
-    let size = Resource::new(settings::master_memory_mb(config, application.maximum)?, 1);
-    cluster.yarn.submit(ApplicationSubmission {
-        application_type: "MAPREDUCE".to_owned(),
-        queue: config.get(&settings::QUEUE)?,
-        max_attempts: Some(config.get(&settings::MASTER_ATTEMPTS)?),
-        ..ApplicationSubmission::new(application.id, &name, size, master)
-    })?;
-    shield.kill_on_signal(&cluster.yarn, application.id)?;
+    cluster.yarn.submit(description.submission(master)?)?;
+    shield.kill_on_signal(&cluster.yarn, id.0)?;
 
-    display.submitted(id, &name, description.splits.len(), description.spec.reducers);
-    let report = Watcher { cluster, staging: &description.staging, secret, shield, display }.wait()?;
+    display.submitted(id, &description.name()?, description.splits.len(), description.spec.reducers);
+    if attendance == Attendance::Leave {
+        return Ok(JobOutcome { id, counters: Counters::new() });
+    }
+    let report = Watcher { cluster, description, secret, shield, display }.wait()?;
     display.ended(id, &report, description.spec.output.as_ref());
     match report.failure {
         None => Ok(JobOutcome { id, counters: report.counters }),
+        Some(reason) if report.was_killed => Err(Error::Killed { job: id, reason }),
         Some(reason) => Err(Error::Failed { job: id, reason }),
     }
 }
@@ -97,10 +131,9 @@ fn abandon(cluster: &Cluster, description: &JobDescription) {
     let _ = file_systems.of(&staging.dir).and_then(|file_system| staging.remove_description(&*file_system));
 }
 
-fn room(cluster: &Cluster) -> Result<Room> {
-    let nodes = cluster.yarn.nodes()?;
+fn room(nodes: &[NodeReport]) -> Room {
     let cores: u64 = nodes.iter().map(|node| node.capability.vcores).sum();
-    Ok(Room { cores: u32::try_from(cores).unwrap_or(u32::MAX).max(1), nodes: (nodes.len() as u32).max(1) })
+    Room { cores: u32::try_from(cores).unwrap_or(u32::MAX).max(1), nodes: (nodes.len() as u32).max(1) }
 }
 
 /// The user's private staging folder, where Hadoop has it.

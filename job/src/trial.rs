@@ -14,6 +14,7 @@ use heddle_mapreduce::{
 };
 
 use crate::Result;
+use crate::side_files::{SideFiles, Wanted};
 
 const JOB: JobId = JobId(ApplicationId { cluster_timestamp: 0, id: 1 });
 const MEMORY_BYTES: u64 = 1 << 30;
@@ -24,6 +25,8 @@ const MEMORY_BYTES: u64 = 1 << 30;
 pub struct Trial<J> {
     job: J,
     inputs: Vec<(Vec<u8>, Option<Input>)>,
+    side_files: Vec<(String, Vec<u8>)>,
+    archives: Vec<Wanted>,
     config: Config,
 }
 
@@ -38,7 +41,8 @@ pub struct TrialOutcome {
 impl<J: Job> Trial<J> {
     /// With one reducer.
     pub fn new(job: J) -> Self {
-        Self { job, inputs: Vec::new(), config: Config::new() }.reducers(1)
+        Self { job, inputs: Vec::new(), side_files: Vec::new(), archives: Vec::new(), config: Config::new() }
+            .reducers(1)
     }
 
     /// Adds an input that is one file with these contents.
@@ -49,6 +53,18 @@ impl<J: Job> Trial<J> {
 
     pub fn input_as(mut self, contents: impl AsRef<[u8]>, format: Input) -> Self {
         self.inputs.push((contents.as_ref().to_vec(), Some(format)));
+        self
+    }
+
+    /// Adds a side file with this name and these contents.
+    pub fn side_file(mut self, name: &str, contents: impl AsRef<[u8]>) -> Self {
+        self.side_files.push((name.to_owned(), contents.as_ref().to_vec()));
+        self
+    }
+
+    /// Adds a local archive or folder, as `PATH` or `PATH#NAME`.
+    pub fn side_archive(mut self, path: impl ToString) -> Self {
+        self.archives.push(Wanted { spec: path.to_string(), is_archive: true });
         self
     }
 
@@ -65,17 +81,24 @@ impl<J: Job> Trial<J> {
     pub fn run(self) -> Result<TrialOutcome> {
         let scratch = tempfile::Builder::new().prefix("heddle-trial-").tempdir()?;
         let uri = |name: &str| format!("file://{}/{name}", scratch.path().display());
-        let mut request = JobRequest { output: Some(uri("output")), ..JobRequest::new(&self.job)? };
+        let mut request = JobRequest { output: Some(uri("parts")), ..JobRequest::new(&self.job)? };
         for (index, (contents, format)) in self.inputs.into_iter().enumerate() {
             fs::write(scratch.path().join(format!("input-{index}")), contents)?;
             request.inputs.push(JobInput { path: uri(&format!("input-{index}")), format });
         }
         let (kind, files) = (JobKind::of::<J>(), FileSystems::new(&self.config)?);
+        let mut wanted = self.archives;
+        for (index, (name, contents)) in self.side_files.into_iter().enumerate() {
+            fs::write(scratch.path().join(format!("side-{index}")), contents)?;
+            wanted.push(Wanted { spec: uri(&format!("side-{index}#{name}")), is_archive: false });
+        }
+        request.side_dir = scratch.path().join("side");
+        SideFiles::find(&wanted, &self.config, &files)?.copy_into(&request.side_dir, &self.config)?;
         let plan = plan(&kind, request, &self.config, &files, Room { cores: 1, nodes: 1 })?;
-        fs::create_dir(scratch.path().join("output"))?;
+        fs::create_dir(scratch.path().join("parts"))?;
         let counters = run_tasks(&kind, plan, &self.config, scratch.path())?;
         let mut outcome = TrialOutcome { files: BTreeMap::new(), counters };
-        outcome.read(&scratch.path().join("output"), "")?;
+        outcome.read(&scratch.path().join("parts"), "")?;
         Ok(outcome)
     }
 }
@@ -153,5 +176,50 @@ impl TrialOutcome {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::{Emit, Record, TaskContext, TaskResult};
+
+    #[derive(Default, Serialize, Deserialize)]
+    struct Prefix(#[serde(skip)] String);
+
+    impl Job for Prefix {
+        type Key<'a> = &'a str;
+        type Value<'a> = ();
+        const TOTAL_ORDER: bool = true;
+
+        fn set_up(&mut self, task: &TaskContext) -> TaskResult {
+            self.0 = fs::read_to_string(task.side_file("start")?)?
+                + &fs::read_to_string(task.side_file("more/a/b")?)?;
+            Ok(())
+        }
+
+        fn map(&mut self, line: Record, out: &mut impl Emit<Self>) -> TaskResult {
+            out.emit(&(self.0.clone() + line.text()?), ());
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn side_files_reach_the_sampling_and_the_tasks() {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir(dir.path().join("a")).unwrap();
+        fs::write(dir.path().join("a/b"), "-").unwrap();
+        let trial = || {
+            Trial::new(Prefix::default())
+                .side_archive(format!("{}#more", dir.path().display()))
+                .input("2\n1\n")
+        };
+        let outcome = trial().side_file("start", "x").reducers(2).run().unwrap();
+        assert_eq!(Vec::from_iter(outcome.files.into_values()), [b"x-1\n", b"x-2\n"]);
+
+        assert!(trial().run().unwrap_err().to_string().contains("no side file \"start\""));
+        assert!(trial().side_file("more/a", "").run().unwrap_err().to_string().contains("has the name more"));
     }
 }

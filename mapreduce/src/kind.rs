@@ -33,6 +33,11 @@ impl JobKind {
         }
     }
 
+    /// Whether planning runs the job's `set_up` and `map`.
+    pub fn is_sampled(&self) -> bool {
+        self.sample.is_some()
+    }
+
     /// The type's name, by which masters and tasks find it in their copy of the executable.
     pub fn name(&self) -> &'static str {
         self.name

@@ -44,6 +44,10 @@ heddle_common::settings! {
     pub OUTPUT_CODEC: Codec = "mapreduce.output.fileoutputformat.compress.codec", "deflate";
     /// What a compressed SequenceFile compresses as one piece: `RECORD`, `BLOCK` or `NONE`.
     pub OUTPUT_GROUPING: Grouping = "mapreduce.output.fileoutputformat.compress.type", "RECORD";
+    /// Side files, each a path or `PATH#NAME`. Unlike after `-files`, a plain path is on `fs.defaultFS`.
+    pub CACHE_FILES: Vec<String> = "mapreduce.job.cache.files", "";
+    /// Likewise for archives, which tasks see unpacked.
+    pub CACHE_ARCHIVES: Vec<String> = "mapreduce.job.cache.archives", "";
     /// Whether map output is compressed for the shuffle.
     pub MAP_OUTPUT_COMPRESS: bool = "mapreduce.map.output.compress", "false";
     /// How map output is compressed.

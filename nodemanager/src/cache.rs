@@ -10,13 +10,15 @@ use std::time::Instant;
 
 use heddle_common::ids::ApplicationId;
 use heddle_common::{Config, ConfigError};
+use heddle_common::disk::close_everywhere;
+use heddle_common::settings::ARCHIVE_LIMIT;
+use heddle_formats::archive::{Format, Unpacker};
 use heddle_fs::{FileStatus, FileSystem, FileSystems, FsError, FsPath, ReadFile};
 use heddle_yarn::{LocalResource, ResourceKind, Visibility};
 use parking_lot::Mutex;
 use regex::Regex;
 
 use crate::account::Account;
-use crate::archive::{Format, Unpacker};
 use crate::error::{LaunchError, failed};
 use crate::layout::Layout;
 use crate::process::Control;
@@ -80,7 +82,7 @@ impl Cache {
             config: config.clone(),
             layout,
             target_bytes: u64::from(config.get(&settings::CACHE_TARGET_MB)?) << 20,
-            archive_limit_bytes: config.get(&settings::ARCHIVE_LIMIT)?.0,
+            archive_limit_bytes: config.get(&ARCHIVE_LIMIT)?.0,
             entries: Mutex::default(),
             file_systems: Mutex::default(),
         })
@@ -285,13 +287,4 @@ fn transfer(
         offset += count as u64;
     }
     Ok(())
-}
-
-/// A file cannot be run while it is open for writing, and a child that another thread is starting has
-/// a copy of every descriptor until it execs. A lock lasts until the last copy closes, so waiting for
-/// the lock waits that out.
-pub fn close_everywhere(file: File, path: &Path) -> io::Result<()> {
-    file.lock()?;
-    drop(file);
-    File::open(path)?.lock_shared()
 }

@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 
 use heddle_common::ConfigError;
 use heddle_common::net::{Address, ListenError};
+use heddle_formats::archive::ArchiveError;
 use heddle_fs::{FsError, FsPath};
 
-use crate::archive::ArchiveError;
 use crate::shuffle::ShuffleError;
 
 /// Why a NodeManager cannot start or go on.

@@ -5,7 +5,6 @@
 //! scheduled, nor what they compute.
 
 mod account;
-mod archive;
 mod cache;
 mod container;
 mod daemon;

@@ -31,8 +31,6 @@ heddle_common::settings! {
     pub REMOTE_LOG_DIR: String = "yarn.nodemanager.remote-app-log-dir", "/tmp/logs";
     /// Each user's aggregated logs are in `USER/bucket-SUFFIX-tfile`.
     pub REMOTE_LOG_SUFFIX: String = "yarn.nodemanager.remote-app-log-dir-suffix", "logs";
-    /// The most that one archive may expand to.
-    pub ARCHIVE_LIMIT: ByteSize = "heddle.nodemanager.archive.max-size", "32g";
     /// The size beyond which the file cache drops files that no container uses, least recently used first.
     pub CACHE_TARGET_MB: u32 = "yarn.nodemanager.localizer.cache.target-size-mb", "10240";
     /// Whether a container whose resident memory exceeds its size is killed.

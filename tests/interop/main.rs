@@ -2,12 +2,14 @@
 
 mod descriptors;
 mod formats;
+mod history;
 mod rest;
 mod shares;
 mod stock_clients;
 mod stock_jobs;
 mod stock_logs;
 mod stock_yarn;
+mod streaming;
 
 use std::path::Path;
 use std::process::Command;

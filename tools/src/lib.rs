@@ -1,4 +1,5 @@
-//! The file shell and the built-in jobs.
+//! The file shell, the built-in jobs and streaming.
 
 pub mod jobs;
 pub mod shell;
+pub mod streaming;

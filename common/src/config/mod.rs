@@ -18,9 +18,10 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+pub use aliases::old_names;
 pub use element::Element;
 pub use error::ConfigError;
-pub use options::Assignment;
+pub use options::{Assignment, SHIPPED_ARCHIVES, SHIPPED_FILES};
 pub use setting::{Setting, SettingInfo};
 pub use value::{ByteSize, Millis, Seconds, SettingValue};
 

@@ -6,6 +6,10 @@ use std::str::FromStr;
 use super::{Config, ConfigError};
 use crate::settings::DEFAULT_FS;
 
+/// The keys under which Hadoop keeps the comma lists of `-files` and `-archives`.
+pub const SHIPPED_FILES: &str = "tmpfiles";
+pub const SHIPPED_ARCHIVES: &str = "tmparchives";
+
 /// The `key=value` after a `-D`.
 #[derive(Debug, Clone)]
 pub struct Assignment {
@@ -35,8 +39,8 @@ impl<'a> Extend<&'a Assignment> for Config {
 }
 
 impl Config {
-    /// Applies Hadoop's generic options, `-D`, `-conf` and `-fs`, from the front of `args`, and returns the
-    /// rest. `-D` wins over the others wherever it stands.
+    /// Applies Hadoop's generic options, `-D`, `-conf`, `-fs`, `-files`, `-archives` and `-libjars`, from the
+    /// front of `args`, and returns the rest. `-D` wins over the others wherever it stands.
     pub fn apply_generic_options<'a>(&mut self, mut args: &'a [String]) -> Result<&'a [String], ConfigError> {
         let mut assignments: Vec<Assignment> = Vec::new();
         while let Some((flag, rest)) = args.split_first() {
@@ -45,9 +49,11 @@ impl Config {
                 "-D" => assignments.push(value()?.parse()?),
                 "-conf" | "--conf" => self.load_file(Path::new(value()?))?,
                 "-fs" | "--fs" => drop(self.set(DEFAULT_FS.key, value()?)),
-                "-files" | "-archives" | "-libjars" | "-jt" => {
-                    return Err(ConfigError::UnsupportedOption(flag.clone()));
-                }
+                "-files" | "--files" => self.add_to_list(SHIPPED_FILES, value()?),
+                "-archives" | "--archives" => self.add_to_list(SHIPPED_ARCHIVES, value()?),
+                // No Java runs here, and a class that a job names is refused where it is named.
+                "-libjars" | "--libjars" => drop(value()?),
+                "-jt" => return Err(ConfigError::UnsupportedOption(flag.clone())),
                 joined => {
                     let Some(assignment) = joined.strip_prefix("-D") else { break };
                     assignments.push(assignment.parse()?);
@@ -59,5 +65,11 @@ impl Config {
         }
         self.extend(&assignments);
         Ok(args)
+    }
+
+    /// Appends to a key's comma list.
+    pub fn add_to_list(&mut self, key: &str, item: &str) {
+        let list = self.raw(key).map_or_else(|| item.to_owned(), |list| format!("{list},{item}"));
+        self.set(key, list);
     }
 }

@@ -135,7 +135,7 @@ fn generic_options_end_at_the_first_other_argument() {
     let args = words("-D fs.default.name=hdfs://a -fs hdfs://b -Dk=x=y in -Dlate=1");
     assert_eq!(config.apply_generic_options(&args).unwrap(), ["in", "-Dlate=1"]);
     assert_eq!(config.iter().collect::<Vec<_>>(), [("fs.defaultFS", "hdfs://a"), ("k", "x=y")]);
-    for bad in ["-D", "-D k", "-conf absent.xml", "-files a"] {
+    for bad in ["-D", "-D k", "-conf absent.xml", "-files", "-jt a"] {
         assert!(config.apply_generic_options(&words(bad)).is_err(), "{bad}");
     }
 }

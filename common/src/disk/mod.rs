@@ -61,3 +61,12 @@ pub fn lock_dir(dir: &Path) -> io::Result<File> {
         Err(TryLockError::Error(error)) => Err(error),
     }
 }
+
+/// A file cannot be run while it is open for writing, and a child that another thread is starting has
+/// a copy of every descriptor until it execs. A lock lasts until the last copy closes, so waiting for
+/// the lock waits that out.
+pub fn close_everywhere(file: File, path: &Path) -> io::Result<()> {
+    file.lock()?;
+    drop(file);
+    File::open(path)?.lock_shared()
+}

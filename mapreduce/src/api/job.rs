@@ -1,11 +1,13 @@
 //! The trait that a job implements.
 
+use std::path::{Path, PathBuf};
+
 use heddle_common::Config;
-use heddle_fs::FileSystems;
+use heddle_fs::{FileSystems, FsPath};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Datum, Input, Output, Piece, Record, TaskKind, Values};
+use crate::{Datum, Input, Output, Piece, Record, Reporter, TaskAttemptId, TaskKind, Values};
 
 /// What a job's functions return. An error fails the job and reaches the submitter's terminal.
 pub type TaskResult<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
@@ -49,6 +51,23 @@ pub trait Job: Serialize + DeserializeOwned + 'static {
         Ok(())
     }
 
+    /// Whether a map's pairs pass through [`Job::combine_sorted`] on their way to the shuffle.
+    #[inline]
+    fn combines_sorted(&self) -> bool {
+        false
+    }
+
+    /// A combiner that needs more than two values at a time. It gets one buffer of a map's pairs in key
+    /// order, and emits any pairs in their place. It runs on a second copy of the job, after its `set_up`.
+    fn combine_sorted<'a>(
+        &mut self,
+        pairs: impl Iterator<Item = (Self::Key<'a>, Self::Value<'a>)>,
+        out: &mut impl Emit<Self>,
+    ) -> TaskResult {
+        pairs.for_each(|(key, value)| out.emit(key, value));
+        Ok(())
+    }
+
     /// The reducer for a key, below `reducers`. `None` leaves it to the hash of the key's group, or to
     /// its range under [`Job::TOTAL_ORDER`]. This sees the job's parameters, not the task's state.
     #[inline]
@@ -83,6 +102,9 @@ pub trait Emit<J: Job> {
 
     /// Adds to one of the job's counters.
     fn count(&mut self, group: &str, name: &str, amount: i64);
+
+    /// Whether a pair could not be stored. A function that may emit without end should then return.
+    fn has_failed(&self) -> bool;
 }
 
 /// What a task knows about itself.
@@ -90,11 +112,35 @@ pub struct TaskContext<'a> {
     pub kind: TaskKind,
     /// The task's number among those of its kind.
     pub index: u32,
+    pub attempt: TaskAttemptId,
+    pub maps: u32,
     pub reducers: u32,
     /// What a map reads: a range of one file, or several small files.
     pub pieces: &'a [Piece],
     pub config: &'a Config,
     pub file_systems: &'a FileSystems,
+    /// The job's output folder, which appears when the job succeeds.
+    pub output: Option<&'a FsPath>,
+    /// Where this attempt's part files go. Other files that it puts there are published with them.
+    pub draft_dir: Option<&'a FsPath>,
+    /// The local folder that holds the job's side files. It is shared, so do not write in it.
+    pub side_dir: &'a Path,
+    /// A local folder in which to make temporary files.
+    pub scratch_dir: &'a Path,
+    /// The most bytes in one record or emitted pair.
+    pub longest_record: usize,
+    pub reporter: &'a Reporter,
+}
+
+impl TaskContext<'_> {
+    /// The local path of a side file, or of the folder into which an archive was unpacked.
+    pub fn side_file(&self, name: &str) -> TaskResult<PathBuf> {
+        let path = self.side_dir.join(name);
+        if !path.try_exists()? {
+            return Err(format!("the job has no side file {name:?}; ship it with -files or -archives").into());
+        }
+        Ok(path)
+    }
 }
 
 /// The part of an encoded key that decides its group.

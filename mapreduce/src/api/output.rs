@@ -80,6 +80,11 @@ impl Output {
         self.counters.add(group, name, amount);
     }
 
+    /// Whether the file could not be written. A function that may write without end should then return.
+    pub fn has_failed(&self) -> bool {
+        self.fault.is_some()
+    }
+
     pub(crate) fn create(folder: Folder) -> Self {
         let file = PartFile::new(&folder, "part", folder.spec.is_lazy);
         Self::new(folder.into(), file)

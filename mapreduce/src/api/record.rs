@@ -15,6 +15,7 @@ pub struct Record<'a> {
     pub(crate) key: &'a [u8],
     pub(crate) file: &'a str,
     pub(crate) input: usize,
+    pub(crate) has_delimiter: bool,
 }
 
 impl<'a> Record<'a> {
@@ -53,6 +54,12 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn offset(&self) -> u64 {
         self.offset
+    }
+
+    /// Whether a line end or delimiter followed. The last record of a text file may lack one.
+    #[inline]
+    pub fn has_delimiter(&self) -> bool {
+        self.has_delimiter
     }
 
     /// The URI of the record's file, which is empty for [`crate::Input::Numbers`].
@@ -159,7 +166,8 @@ mod tests {
                     bytes[random.usize(..bytes.len())]
                 })
                 .collect();
-            let record = Record { padded: &padded, len, offset: 0, key: b"", file: "", input: 0 };
+            let record =
+                Record { padded: &padded, len, offset: 0, key: b"", file: "", input: 0, has_delimiter: true };
             let expected = record.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
             assert_eq!(record.words().collect::<Vec<_>>(), expected.collect::<Vec<_>>());
         }

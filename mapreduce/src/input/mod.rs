@@ -131,8 +131,15 @@ impl<'a> Reader<'a> {
         // Numbers take no bytes, and count by one.
         self.offset += frame.consumed.max(1) as u64;
         let (padded, len) = (&self.buffer[start..], frame.len);
-        let mut record =
-            Record { padded, len, offset, key: &self.key, file: &self.file, input: self.piece.input };
+        let mut record = Record {
+            padded,
+            len,
+            offset,
+            key: &self.key,
+            file: &self.file,
+            input: self.piece.input,
+            has_delimiter: frame.consumed > len,
+        };
         if let Some(separator) = self.key_separator {
             let key_len = memchr::memchr(separator, &record).unwrap_or(len);
             let value_start = len.min(key_len + 1);

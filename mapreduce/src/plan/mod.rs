@@ -6,6 +6,8 @@ mod packing;
 pub mod sample;
 mod splits;
 
+use std::path::PathBuf;
+
 use heddle_common::{Config, ConfigError};
 use heddle_fs::{FileSystems, FsError, FsPath};
 use heddle_yarn::shuffle::MOST_REDUCERS;
@@ -16,6 +18,9 @@ use crate::input::Layout;
 use crate::task::error::guard;
 use crate::task::part::OutputSpec;
 use crate::{Codec, Input, Job, JobKind, OutputFormat, TaskError, settings};
+
+/// Where a container finds its side files, within its work folder.
+pub const SIDE_DIR: &str = "side";
 
 /// Less input than this is not worth another task, even if a core is idle.
 const SMALLEST_SHARE: u64 = 4 << 20;
@@ -37,6 +42,8 @@ pub struct JobRequest {
     pub output_format: Option<OutputFormat>,
     pub reducers: Option<u32>,
     pub conventions: Conventions,
+    /// Where the side files are while the job is planned.
+    pub side_dir: PathBuf,
 }
 
 #[derive(Clone, Debug)]
@@ -58,7 +65,7 @@ pub enum Conventions {
     /// Splits and reducers suit the cluster, small files share maps, and parts are named `part-r-00000`.
     Native,
     /// As in Hadoop Streaming: `mapreduce.job.maps` sizes the splits, each of one file, there is one
-    /// reducer by default, and parts are named `part-00000`.
+    /// reducer by default, and parts are named `part-00000`. Tasks leave most of their memory to a script.
     Streaming,
 }
 
@@ -78,6 +85,7 @@ impl JobRequest {
             output_format: None,
             reducers: None,
             conventions: Conventions::Native,
+            side_dir: SIDE_DIR.into(),
         })
     }
 }
@@ -98,6 +106,9 @@ pub struct JobSpec {
     /// With none, the maps write the output.
     pub reducers: u32,
     pub output: Option<FsPath>,
+    /// Where tasks find the side files.
+    pub side_dir: PathBuf,
+    pub(crate) maps: u32,
     pub(crate) parameters: Vec<u8>,
     pub(crate) conventions: Conventions,
     /// For each of the job's inputs.
@@ -169,6 +180,8 @@ pub fn plan(
         kind: kind.name().to_owned(),
         reducers,
         output: request.output.map(|output| files.resolve(&output)).transpose()?,
+        side_dir: request.side_dir,
+        maps: splits.len() as u32,
         parameters: request.parameters,
         conventions: request.conventions,
         layouts,

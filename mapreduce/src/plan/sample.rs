@@ -1,6 +1,7 @@
 //! Chooses the key ranges of a total order by mapping evenly spaced pieces of the input.
 
 use heddle_common::Config;
+use heddle_common::ids::ApplicationId;
 use heddle_fs::FileSystems;
 
 use super::LONGEST_RECORD;
@@ -9,7 +10,7 @@ use crate::api::job::group_of;
 use crate::input::{Layout, Reader};
 use crate::kind::decode_job;
 use crate::task::error::{CurrentRecord, Fault, guard};
-use crate::{Emit, Job, JobKind, JobSpec, Piece, Split, TaskContext, TaskError, TaskKind};
+use crate::{Emit, Job, JobId, JobKind, JobSpec, Piece, Reporter, Split, TaskContext, TaskError, TaskKind};
 
 const PIECES_PER_REDUCER: u64 = 16;
 const MOST_PIECES: u64 = 4096;
@@ -115,10 +116,18 @@ pub fn sample_split<J: Job>(
     let context = TaskContext {
         kind: TaskKind::Map,
         index: 0,
+        attempt: JobId(ApplicationId { cluster_timestamp: 0, id: 0 }).task(TaskKind::Map, 0).attempt(0),
+        maps: spec.maps,
         reducers: spec.reducers,
         pieces: std::slice::from_ref(piece),
         config,
         file_systems: files,
+        output: spec.output.as_ref(),
+        draft_dir: None,
+        side_dir: &spec.side_dir,
+        scratch_dir: &std::env::temp_dir(),
+        longest_record: LONGEST_RECORD,
+        reporter: &Reporter::default(),
     };
     job.set_up(&context).map_err(Fault::job)?;
     let mut reader =
@@ -145,4 +154,8 @@ impl<J: Job> Emit<J> for Keys {
     }
 
     fn count(&mut self, _: &str, _: &str, _: i64) {}
+
+    fn has_failed(&self) -> bool {
+        false
+    }
 }

@@ -95,6 +95,10 @@ pub fn of_files(
         }
     }
     splits.extend(packs.into_splits());
+    if conventions == Conventions::Streaming {
+        // Hadoop's order, which decides the numbers of a map-only job's parts.
+        splits.sort_by_key(|split| std::cmp::Reverse(split.bytes()));
+    }
     Ok(splits)
 }
 

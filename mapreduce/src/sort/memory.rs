@@ -5,8 +5,10 @@ use std::ops::{Deref, DerefMut};
 
 use memmap2::{Advice, MmapMut, MmapOptions, UncheckedAdvice};
 
+use crate::Conventions;
+
 pub const HUGE_PAGE: usize = 2 << 20;
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 
 /// The shares of a container's memory. What is left over is for the program, its I/O buffers and the job's
 /// own state.
@@ -20,10 +22,17 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub fn of_container(memory_bytes: u64) -> Self {
+    pub fn of_container(memory_bytes: u64, conventions: Conventions) -> Self {
         // Sort entries hold 32-bit offsets.
         let working = (memory_bytes / 3 * 2).min(u32::MAX.into()) as usize / CACHE_LINE * CACHE_LINE;
-        Self { working, cache: (working / 32).min(4 << 20), longest_record: working / 16 }
+        let (cache, longest_record) = ((working / 32).min(4 << 20), working / 16);
+        match conventions {
+            Conventions::Native => Self { working, cache, longest_record },
+            // A script shares the container, and in Hadoop it can count on most of it.
+            Conventions::Streaming => {
+                Self { working: working / 2 / CACHE_LINE * CACHE_LINE, cache, longest_record }
+            }
+        }
     }
 }
 

@@ -78,6 +78,10 @@ impl<'a, J: Job> Collector<'a, J> {
         })
     }
 
+    pub fn task(&self) -> Task<'a> {
+        self.sorter.task
+    }
+
     /// Writes the map's data file and index where the shuffle service looks for them.
     pub fn finish(mut self) -> Result<Counters, Fault> {
         self.sorter.combine(&mut self.queue);
@@ -111,6 +115,10 @@ impl<J: Job> Emit<J> for Collector<'_, J> {
 
     fn count(&mut self, group: &str, name: &str, amount: i64) {
         self.counters.add(group, name, amount);
+    }
+
+    fn has_failed(&self) -> bool {
+        self.sorter.fault.is_some()
     }
 }
 

@@ -9,7 +9,7 @@ use heddle_common::{ConfigError, describe};
 use heddle_fs::FsError;
 
 use super::LinkError;
-use crate::Piece;
+use crate::{Piece, Split};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Fault {
@@ -66,6 +66,13 @@ impl<T> Context<T> for io::Result<T> {
 pub struct TaskError {
     fault: Box<Fault>,
     record: Option<String>,
+}
+
+impl TaskError {
+    /// Names the whole split where the job failed, in place of a record.
+    pub(super) fn blame_split(self, split: &Split) -> Self {
+        Self { record: matches!(*self.fault, Fault::Job(_)).then(|| split.to_string()), ..self }
+    }
 }
 
 impl From<Fault> for TaskError {

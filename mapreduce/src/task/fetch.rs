@@ -165,7 +165,7 @@ impl<J: Job> Fetcher<'_, '_, J> {
         self.fetched[attempt.task.index as usize] = true;
         self.count += 1;
         self.counters.add_framework(REDUCE_SHUFFLE_BYTES, len);
-        self.task.link.set_progress(FETCH_SHARE * self.count as f32 / self.fetched.len() as f32);
+        self.task.set_progress(FETCH_SHARE * self.count as f32 / self.fetched.len() as f32);
     }
 }
 

@@ -3,11 +3,13 @@
 use heddle_fs::FsPath;
 
 use super::collector::Collector;
-use super::error::Fault;
+use super::error::{Context, Fault};
 use super::part::Folder;
+use super::presort::Presorter;
 use super::{Buffers, Container, PROGRESS_INTERVAL, Task};
 use crate::counters::{BYTES_READ, FILE_INPUT, MAP_INPUT_RECORDS, MAP_OUTPUT_RECORDS};
 use crate::input::Reader;
+use crate::sort::memory::{Arena, CACHE_LINE};
 use crate::{Counters, Emit, Job, Output, Split, liveness};
 
 /// The share of a map's progress that reading makes up when a sort follows, as in Hadoop.
@@ -24,11 +26,17 @@ pub fn run<J: Job>(
     split: &Split,
     output_dir: Option<&FsPath>,
 ) -> Result<Counters, Fault> {
-    let mut job = task.set_up_job::<J>()?;
+    let mut job = task.set_up_job::<J>(output_dir)?;
     let Buffers { working, cache, input } = buffers;
     let (records, mut counters) = if task.container.spec.reducers == 0 {
         let mut out = Unsorted(Output::create(Folder::new(task, output_dir)?));
         (map_pieces(task, &mut job, input, &mut out, 1.0)?, out.0.close(MAP_OUTPUT_RECORDS)?)
+    } else if job.combines_sorted() {
+        let [mut uncombined, mut combined] = halves(working).context(|| "reserve memory".to_owned())?;
+        let collector = Collector::<J>::new(task, &mut combined, cache)?;
+        let longest_pair = task.container.budget.longest_record;
+        let mut out = Presorter::new(task.set_up_job(output_dir)?, &mut uncombined, collector, longest_pair);
+        (map_pieces(task, &mut job, input, &mut out, READ_SHARE)?, out.finish()?)
     } else {
         let mut out = Collector::<J>::new(task, working, cache)?;
         (map_pieces(task, &mut job, input, &mut out, READ_SHARE)?, out.finish()?)
@@ -36,6 +44,13 @@ pub fn run<J: Job>(
     counters.add_framework(MAP_INPUT_RECORDS, records);
     counters.add(FILE_INPUT, BYTES_READ, split.bytes() as i64);
     Ok(counters)
+}
+
+/// Two arenas in place of one, whose pages are given back.
+fn halves(whole: &mut Arena) -> std::io::Result<[Arena; 2]> {
+    whole.release_from(0)?;
+    let half = whole.len() / 2 / CACHE_LINE * CACHE_LINE;
+    Ok([Arena::new(half)?, Arena::new(half)?])
 }
 
 fn map_pieces<J: Job>(
@@ -50,13 +65,13 @@ fn map_pieces<J: Job>(
     for (index, piece) in task.pieces.iter().enumerate() {
         task.current.piece.set(index);
         let reader = Reader::open(files, &spec.layouts[piece.input], piece, buffer, budget.longest_record)?;
-        let report =
-            |read: f32| task.link.set_progress(share * (index as f32 + read) / task.pieces.len() as f32);
+        let report = |read: f32| task.set_progress(share * (index as f32 + read) / task.pieces.len() as f32);
         records += map_records(task, job, reader, out, &report)?;
     }
-    job.finish_map(out).map_err(Fault::job)?;
+    task.set_progress(share);
+    let finished = job.finish_map(out);
     out.check()?;
-    task.link.set_progress(share);
+    finished.map_err(Fault::job)?;
     Ok(records)
 }
 
@@ -71,8 +86,10 @@ fn map_records<J: Job>(
     let mut records = 0;
     while let Some(record) = reader.next()? {
         task.current.offset.set(Some(record.offset()));
-        job.map(record, out).map_err(Fault::job)?;
+        // What the job returns may only follow from a failure to store its pairs.
+        let mapped = job.map(record, out);
         out.check()?;
+        mapped.map_err(Fault::job)?;
         task.current.offset.set(None);
         liveness::mark();
         if records % PROGRESS_INTERVAL == 0 {
@@ -94,6 +111,10 @@ impl<J: Job> Emit<J> for Unsorted {
 
     fn count(&mut self, group: &str, name: &str, amount: i64) {
         self.0.count(group, name, amount);
+    }
+
+    fn has_failed(&self) -> bool {
+        self.0.has_failed()
     }
 }
 

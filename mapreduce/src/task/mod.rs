@@ -22,7 +22,9 @@ use self::error::{Context, CurrentRecord, Fault, guard};
 use crate::api::reporter::MOST_COUNTERS;
 use crate::kind::decode_job;
 use crate::sort::memory::{Arena, Budget};
-use crate::{Counters, Job, JobId, JobKind, JobSpec, Piece, Reporter, Split, TaskAttemptId, TaskContext};
+use crate::{
+    Conventions, Counters, Job, JobId, JobKind, JobSpec, Piece, Reporter, Split, TaskAttemptId, TaskContext,
+};
 
 /// How many records pass between reports of progress.
 const PROGRESS_INTERVAL: u64 = 4096;
@@ -36,12 +38,6 @@ pub trait TaskLink: Sync {
 
     /// Notes that a reducer has gone on to its next phase.
     fn set_phase(&self, _phase: Phase) {}
-
-    /// Notes what the task says of itself. That counts as a sign of life.
-    fn set_status(&self, _status: &str) {}
-
-    /// Notes the task's counters so far. They are copied, so call it a few times a second at most.
-    fn set_counters(&self, _counters: &Counters) {}
 
     /// Where the attempt keeps its status, its live counters and its progress less any backlog.
     fn reporter(&self) -> Reporter {
@@ -137,7 +133,13 @@ impl TaskRunner {
         link: &dyn TaskLink,
     ) -> Result<Counters, TaskError> {
         let run_map = self.kind.run_map;
-        self.run(attempt, &split.pieces, link, |task, buffers| run_map(task, buffers, split, output_dir))
+        let outcome =
+            self.run(attempt, &split.pieces, link, |task, buffers| run_map(task, buffers, split, output_dir));
+        match self.container.spec.conventions {
+            Conventions::Native => outcome,
+            // A script is some way behind the record that was last read for it.
+            Conventions::Streaming => outcome.map_err(|error| error.blame_split(split)),
+        }
     }
 
     /// Reduces one partition of the output of `maps` maps into `output_dir`, which must exist.
@@ -160,8 +162,9 @@ impl TaskRunner {
         work: impl FnOnce(Task, &mut Buffers) -> Result<Counters, Fault>,
     ) -> Result<Counters, TaskError> {
         let (container, reporter) = (&self.container, &link.reporter());
-        let task =
-            |current: &_| work(Task { container, attempt, pieces, link, reporter, current }, &mut self.buffers);
+        let task = |current: &_| {
+            work(Task { container, attempt, pieces, link, reporter, current }, &mut self.buffers)
+        };
         let mut counters = guard(pieces, task)?;
         counters.merge(&reporter.counters());
         if counters.len() > MOST_COUNTERS {

@@ -26,8 +26,9 @@ pub fn run<J: Job>(
     let mut out = Output::create(Folder::new(task, output_dir)?);
     let mut groups = 0;
     while values.start_group() {
-        job.reduce(values.key(), &mut values, &mut out).map_err(Fault::job)?;
+        let reduced = job.reduce(values.key(), &mut values, &mut out);
         out.check()?;
+        reduced.map_err(Fault::job)?;
         values.finish_group();
         if groups % PROGRESS_INTERVAL == 0 {
             task.set_progress(fetch::FETCH_SHARE + (1.0 - fetch::FETCH_SHARE) * values.progress());
@@ -35,7 +36,9 @@ pub fn run<J: Job>(
         groups += 1;
     }
     task.set_progress(1.0);
-    job.finish_reduce(&mut out).map_err(Fault::job)?;
+    let finished = job.finish_reduce(&mut out);
+    out.check()?;
+    finished.map_err(Fault::job)?;
     counters.merge(&out.close(REDUCE_OUTPUT_RECORDS)?);
     counters.add_framework(REDUCE_INPUT_GROUPS, groups);
     counters.add_framework(REDUCE_INPUT_RECORDS, values.taken());

@@ -14,6 +14,8 @@ use std::str::FromStr;
 
 use heddle_job::{Driver, Error, Program, Result};
 
+use crate::streaming;
+
 pub struct BuiltIn {
     pub name: &'static str,
     pub summary: &'static str,
@@ -29,6 +31,7 @@ pub const BUILT_INS: &[BuiltIn] = &[
     BuiltIn { name: "teravalidate", summary: "Check the output of terasort", driver: teravalidate::driver },
     BuiltIn { name: "pi", summary: "Estimate pi by a quasi-Monte Carlo method", driver: pi::driver },
     BuiltIn { name: "sleep", summary: "Run tasks that only wait", driver: sleep::driver },
+    BuiltIn { name: "streaming", summary: "Map and reduce with any programs", driver: streaming::driver },
     BuiltIn {
         name: "lzoindex",
         summary: "Index .lzo files, so that they can be split",
@@ -44,6 +47,7 @@ pub fn program() -> Program {
         .job::<pi::Pi>()
         .job::<sleep::Sleep>()
         .job::<sort::Sort>()
+        .job::<streaming::Streaming>()
         .job::<teragen::TeraGen>()
         .job::<terasort::TeraSort>()
         .job::<teravalidate::TeraValidate>()

@@ -17,11 +17,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use heddle_common::disk::close_everywhere;
+use heddle_common::settings;
 use regex::Regex;
 use tar::EntryType;
-
-use crate::cache::close_everywhere;
-use crate::settings;
 
 /// Files, folders and links.
 const MOST_ENTRIES: u64 = 500_000;
