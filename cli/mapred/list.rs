@@ -4,9 +4,9 @@ use std::io::Write;
 
 use anyhow::Result;
 use heddle_mapreduce::JobId;
+use heddle_mrappmaster::settings::Priority;
 use heddle_yarn::{ApplicationFilter, YarnClient};
 
-use super::PRIORITIES;
 use super::link::state_of;
 use super::status::state_name;
 use crate::yarn::output::Columns;
@@ -36,7 +36,7 @@ pub fn jobs(yarn: &YarnClient, with_ended: bool, out: &mut dyn Write) -> Result<
     COLUMNS.heading(out)?;
     for job in &jobs {
         let (held_mb, reserved_mb) = (job.usage.held.memory_mb, job.usage.reserved.memory_mb);
-        let priority = usize::try_from(job.priority).ok().and_then(|number| PRIORITIES.get(number));
+        let priority = usize::try_from(job.priority).ok().and_then(|number| Priority::NAMES.get(number));
         let cells = [
             &JobId(job.id).to_string(),
             &String::from_iter(job.name.chars().take(NAME_WIDTH)),

@@ -10,9 +10,11 @@ use std::io::{self, Write};
 
 use anyhow::{Context, Result};
 use heddle_common::Config;
+use heddle_common::config::SettingValue;
 use heddle_common::ipc::{CallError, RemoteError};
 use heddle_mapreduce::{JobId, TaskAttemptId};
 use heddle_mrappmaster::client_service::proto::JobState;
+use heddle_mrappmaster::settings::Priority;
 use heddle_yarn::YarnClient;
 
 use self::link::Job;
@@ -32,9 +34,6 @@ usage: mapred job -list [all]
        mapred job -config JOB FILE
        mapred job -logs JOB [ATTEMPT]
        mapred job -list-active-trackers | -list-blacklisted-trackers";
-
-/// YARN's priorities from 0 up.
-const PRIORITIES: [&str; 6] = ["DEFAULT", "VERY_LOW", "LOW", "NORMAL", "HIGH", "VERY_HIGH"];
 
 pub const JOB: Command = Command { names: &["job"], usage: USAGE, action: run };
 
@@ -84,8 +83,8 @@ fn act(config: &Config, options: &Options, out: &mut dyn Write) -> Result<i32> {
             return stop_attempt(config, parsed(attempt)?, action == "fail-task", out);
         }
         ("set-priority", [job, priority]) => {
-            let named = PRIORITIES.iter().position(|name| name.eq_ignore_ascii_case(priority));
-            let priority = named.map_or_else(|| parsed(priority), |number| Ok(number as i32))?;
+            let Priority(priority) = Priority::parse(priority.trim())
+                .map_err(|expected| Misuse(format!("the priority must be {expected}")))?;
             YarnClient::new(config)?.set_priority(find(job)?.id.0, priority)?;
             writeln!(out, "Changed job priority.")?;
         }

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
+use heddle_common::writable::java_number;
 use heddle_mapreduce::{TaskAttemptId, TaskKind};
 use heddle_mrappmaster::client_service::counters::groups_on_wire;
 use heddle_mrappmaster::client_service::proto::{JobState, TaskAttemptCompletionEventStatus, TaskState};
@@ -37,8 +38,8 @@ pub fn status(job: &mut Job, out: &mut dyn Write) -> Result<()> {
         format!("Uber job : {}", report.is_uber()),
         format!("Number of maps: {maps}"),
         format!("Number of reduces: {reduces}"),
-        format!("map() completion: {}", java_float(report.map_progress())),
-        format!("reduce() completion: {}", java_float(report.reduce_progress())),
+        format!("map() completion: {}", java_number(report.map_progress())),
+        format!("reduce() completion: {}", java_number(report.reduce_progress())),
         format!("Job state: {state}"),
         "retired: false".to_owned(),
         format!("reason for failure: {reason}"),
@@ -71,14 +72,6 @@ fn reason_for_failure(job: &mut Job) -> Result<String> {
         failures.len() + 1,
         last.map_output_server_address()
     ))
-}
-
-fn java_float(fraction: f32) -> String {
-    if fraction == 0.0 || fraction >= 0.001 {
-        return format!("{fraction:?}");
-    }
-    let text = format!("{fraction:E}");
-    if text.contains('.') { text } else { text.replace('E', ".0E") }
 }
 
 /// As in Hadoop, a counter that the job never used is 0.

@@ -13,10 +13,14 @@ fn history(cluster: &LocalCluster) -> String {
     cluster.daemon("hs1")["http"].as_str().unwrap().to_owned()
 }
 
+fn agent() -> ureq::Agent {
+    ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent()
+}
+
 /// Follows redirects, and returns the status and the body.
 fn get(url: &str, headers: &[(&str, &str)]) -> (u16, String) {
-    let agent = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build().new_agent();
-    let request = headers.iter().fold(agent.get(url), |request, (name, value)| request.header(*name, *value));
+    let request =
+        headers.iter().fold(agent().get(url), |request, (name, value)| request.header(*name, *value));
     let mut response = request.call().unwrap();
     (response.status().as_u16(), response.body_mut().read_to_string().unwrap())
 }
@@ -103,6 +107,12 @@ fn a_job_is_in_history_at_once_and_after_a_restart() {
             "|Map input records             |2         |0         |2  ",
         ],
     );
+    cluster.run(&format!("mapred job -history all {job} -format json -outfile report"));
+    let fields: Value = serde_json::from_str(&cluster.run("cat report")).unwrap();
+    assert_eq!(
+        fields["counters"][TASK_COUNTERS][0],
+        json!({"counterName": "MAP_INPUT_RECORDS", "mapValue": 2, "reduceValue": 0, "totalValue": 2})
+    );
     let file = format!("/tmp/hadoop-yarn/staging/history/done_intermediate/bob/{job}.history");
     assert_eq!(cluster.run(&format!("mapred job -history all {file}")), report);
     assert_has(&refused(cluster.shell(&format!("mapred job -kill {job}"))), &["as it has already succeeded"]);
@@ -146,6 +156,9 @@ fn a_running_job_and_its_attempts_can_be_watched_and_killed() {
         &["Job state: RUNNING", "Failed map tasks=1"],
     );
 
+    assert_eq!(cluster.run(&format!("mapred job -set-priority {job} DEFAULT")), "Changed job priority.\n");
+    assert_has(&cluster.run(&format!("mapred job -logs {job}")), &["_01_000001"]);
+
     assert_eq!(cluster.run(&format!("mapred job -kill {job}")), format!("Killed job {job}\n"));
     let (code, log) = submitter.finish();
     assert!(code == Some(1) && log.to_lowercase().contains("killed"), "{log}");
@@ -172,11 +185,23 @@ fn a_job_is_closed_to_other_users_and_to_pages() {
     for words in [format!("-kill {job}"), format!("-fail-task {attempt}")] {
         assert_has(&refused(act("friend", &words)), &["User friend cannot perform operation MODIFY_JOB"]);
     }
-    act("ann", &format!("-fail-task {attempt}")).stdout_bytes();
+    let application = cluster.run(&format!("yarn application -status {}", job.replace("job", "application")));
+    let master = application.split_whitespace().find(|word| word.starts_with("http://")).unwrap();
+    let task = format!("{}_m_000000", job.replace("job", "task"));
+    let state = format!(
+        "{}/ws/v1/mapreduce/jobs/{job}/tasks/{task}/attempts/{attempt}/state",
+        master.trim_end_matches('/')
+    );
+    for (user, header, status) in
+        [("friend", "Via", 403), ("ann", "Origin", 403), ("ann", "Heddle-Proxied", 403), ("ann", "Via", 200)]
+    {
+        let request = agent().put(format!("{state}?user.name={user}")).header(header, "http://page.example");
+        assert_eq!(request.send(r#"{"state": "KILLED"}"#).unwrap().status(), status, "{user} {header}");
+    }
     await_attempt(&cluster, &job, 1);
 
     let check_views = |jobs: &str| {
-        let task = format!("{jobs}/{job}/tasks/{}_m_000000", job.replace("job", "task"));
+        let task = format!("{jobs}/{job}/tasks/{task}");
         for (user, is_open) in [("ann", true), ("boss", true), ("friend", true), ("bob", false)] {
             for url in
                 [format!("{jobs}/{job}/conf"), format!("{jobs}/{job}/counters"), format!("{task}/counters")]

@@ -86,9 +86,8 @@ fn stocks_job_client_prints_what_mapred_job_does() {
     compare(&format!("-kill {job}"), "already succeeded");
     compare("-status job_1_0001", "Could not find job");
 
-    let script = "echo reporter:counter:Mine,seen,1 >&2; exit 1";
     cluster
-        .shell(&format!("mapred streaming -input /in -output /never -mapper 'sh -c \"{script}\"'"))
+        .shell("mapred streaming -D mapreduce.job.maps=1 -input /in -output /never -mapper false")
         .refusal();
     compare(&format!("-status {}", latest()), "failed 4 times");
     compare(&format!("-events {} 1 10", latest()), "TIPFAILED");
