@@ -61,6 +61,14 @@ impl Display {
         }
     }
 
+    /// A master has started. Only the first is news.
+    pub fn running(&mut self, job: JobId, is_uber: bool) {
+        let line = format!("Job {job} running in uber mode : {is_uber}");
+        if (is_uber || self.bars.is_none()) && self.told.insert(line.clone()) {
+            self.note(&line);
+        }
+    }
+
     pub fn progress(&mut self, progress: Progress) {
         let Progress { maps, reduces } = progress;
         match &self.bars {
@@ -94,11 +102,14 @@ impl Display {
                 log_job(format_args!("{}", counter_table(&report.counters)));
                 output.inspect(|output| log_job(format_args!("Output directory: {output}")));
             }
-            (None, Some(_)) => log_job(format_args!("Job {job} failed with state FAILED")),
+            (None, Some(_)) => {
+                let state = if report.was_killed { "KILLED" } else { "FAILED" };
+                log_job(format_args!("Job {job} failed with state {state}"));
+            }
         }
     }
 
-    fn note(&self, text: &str) {
+    pub fn note(&self, text: &str) {
         match &self.bars {
             Some(bars) => bars.all.suspend(|| say(format_args!("{text}"))),
             None => log_job(format_args!("{text}")),

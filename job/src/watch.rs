@@ -6,21 +6,21 @@ use heddle_common::Backoff;
 use heddle_common::ipc::CallError;
 use heddle_common::net::{Address, Dialer};
 use heddle_common::security::SecretKey;
-use heddle_mapreduce::Counters;
-use heddle_mrappmaster::Staging;
+use heddle_mapreduce::JobId;
+use heddle_mrappmaster::JobDescription;
 use heddle_mrappmaster::protocol::{JobReport, MasterLink, Progress};
 use heddle_yarn::{ApplicationReport, ApplicationState, FinalStatus, YarnError};
 
 use crate::display::Display;
 use crate::interrupt::Shield;
-use crate::{Cluster, Error, Result};
+use crate::{Cluster, Result};
 
 /// How long to wait for a ResourceManager that has stopped answering.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 pub(crate) struct Watcher<'a> {
     pub cluster: &'a Cluster,
-    pub staging: &'a Staging,
+    pub description: &'a JobDescription,
     pub secret: SecretKey,
     pub shield: &'a Shield,
     pub display: &'a mut Display,
@@ -37,6 +37,7 @@ impl Watcher<'_> {
             known = application.state;
             match (known, &application.master) {
                 (ApplicationState::Running | ApplicationState::Finished, Some(master)) => {
+                    self.display.running(self.job(), self.description.is_uber()?);
                     match self.follow(master.clone(), dialer.clone()) {
                         Ok(report) => return Ok(report),
                         Err(_) if known == ApplicationState::Finished => {
@@ -55,7 +56,7 @@ impl Watcher<'_> {
 
     fn await_change(&self, known: ApplicationState) -> Result<ApplicationReport, YarnError> {
         let may_pass = |error: &YarnError| error.is_transient() && self.shield.check().is_ok();
-        backoff().retry(PATIENCE, may_pass, || self.cluster.yarn.await_change(self.staging.job.0, known))
+        backoff().retry(PATIENCE, may_pass, || self.cluster.yarn.await_change(self.job().0, known))
     }
 
     fn follow(&mut self, master: Address, dialer: Dialer) -> Result<JobReport, CallError> {
@@ -80,7 +81,7 @@ impl Watcher<'_> {
     /// Says why, if the job has no container but its master's. Without a ResourceManager there is nothing to say.
     fn explain_standstill(&mut self) {
         if let Ok(ApplicationReport { waiting: Some(reason), usage, .. }) =
-            self.cluster.yarn.report(self.staging.job.0)
+            self.cluster.yarn.report(self.job().0)
             && usage.containers <= 1
         {
             self.display.waiting("to run a task", &reason);
@@ -89,16 +90,37 @@ impl Watcher<'_> {
 
     /// The end of a job whose master has gone.
     fn left_report(&self, application: ApplicationReport) -> Result<JobReport> {
-        let (job, reason) = (self.staging.job, application.diagnostics.trim().to_owned());
-        let left = self.staging.take_report(&*self.cluster.file_systems().of(&self.staging.dir)?);
-        match (left, application.final_status) {
+        let staging = &self.description.staging;
+        let file_system = self.cluster.file_systems().of(&staging.dir)?;
+        match (staging.take_report(&*file_system), application.final_status) {
             (Ok(report), _) => Ok(report),
-            (Err(error), FinalStatus::Succeeded) => Err(Error::other(format!(
-                "{job} succeeded and its output is whole, but its counters are lost: {error}"
-            ))),
-            (Err(_), FinalStatus::Killed) => Err(Error::Killed { job, reason }),
-            (Err(_), _) => Ok(JobReport { counters: Counters::new(), failure: Some(reason) }),
+            (Err(_), FinalStatus::Succeeded) => {
+                // The master died while it cleaned up, and what it left is no reason to fail the job.
+                let _ = staging.remove_description(&*file_system);
+                Ok(self.report_in_draft().unwrap_or_else(|| {
+                    self.display
+                        .note("The job's output is whole, but its counters were lost with its master");
+                    JobReport::default()
+                }))
+            }
+            (Err(_), status) => Ok(JobReport {
+                failure: Some(application.diagnostics.trim().to_owned()),
+                was_killed: status == FinalStatus::Killed,
+                ..JobReport::default()
+            }),
         }
+    }
+
+    fn report_in_draft(&self) -> Option<JobReport> {
+        let draft = self.description.draft.as_ref()?;
+        let file_system = self.cluster.file_systems().of(draft.output()).ok()?;
+        let report = draft.published_report(&*file_system).ok();
+        let _ = draft.discard(&*file_system);
+        report
+    }
+
+    fn job(&self) -> JobId {
+        self.description.staging.job
     }
 }
 

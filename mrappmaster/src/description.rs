@@ -1,5 +1,6 @@
 //! What a submitter leaves for its master, and how both start the job's executable in a container.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
@@ -8,8 +9,8 @@ use heddle_common::disk::Format;
 use heddle_common::net::Address;
 use heddle_common::security::{Credentials, SecretKey};
 use heddle_fs::{CreateOptions, FileStatus, FileSystem, FsError, FsPath};
-use heddle_mapreduce::{JobId, JobSpec, Room, Split};
-use heddle_yarn::{LaunchContext, LocalResource, ResourceKind, Visibility};
+use heddle_mapreduce::{JobId, JobSpec, Room, SIDE_DIR, Split};
+use heddle_yarn::{LaunchContext, LocalResource, Resource, ResourceKind, Visibility};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -17,7 +18,7 @@ use crate::protocol::JobReport;
 use crate::{Draft, MasterError};
 
 const DESCRIPTION: Format = Format { magic: *b"HJOB", version: 1 };
-pub(crate) const REPORT: Format = Format { magic: *b"HREP", version: 1 };
+const REPORT: Format = Format { magic: *b"HREP", version: 1 };
 
 /// The names in a container's work folder.
 const EXECUTABLE_LINK: &str = "job";
@@ -35,8 +36,12 @@ pub struct JobDescription {
     pub splits: Vec<Split>,
     /// The cluster's size at submission.
     pub room: Room,
-    pub largest_container_mb: u64,
+    /// The rack of each host that was in it.
+    pub racks: BTreeMap<String, String>,
+    pub largest_container: Resource,
+    pub submitted_ms: u64,
     pub executable: StagedFile,
+    pub side_files: Vec<SideFile>,
     pub staging: Staging,
     pub draft: Option<Draft>,
 }
@@ -45,16 +50,37 @@ impl JobDescription {
     /// Stages the description, and returns the launch context of a master that will read it.
     pub fn stage(&self, file_system: &dyn FileSystem, secret: &SecretKey) -> Result<LaunchContext, FsError> {
         let path = self.staging.description();
-        store(file_system, &path, DESCRIPTION, self)?;
+        store(file_system, &path, &DESCRIPTION.encode(self))?;
         let mut launch = Role::Master.launch(&self.executable, credentials(secret));
+        self.ship_side_files(&mut launch);
         let staged = StagedFile::from(file_system.status(&path)?);
         launch.resources.insert(DESCRIPTION_LINK.to_owned(), staged.resource(Visibility::Application));
         Ok(launch)
     }
 
+    /// Gives a container that runs tasks the job's side files.
+    pub(crate) fn ship_side_files(&self, launch: &mut LaunchContext) {
+        for SideFile { name, file, is_archive } in &self.side_files {
+            // A node keeps for later jobs only what they may ask for again.
+            let is_uploaded = file.path.parent() == Some(self.staging.side_files());
+            let visibility = if is_uploaded { Visibility::Application } else { Visibility::Private };
+            let kind = if *is_archive { ResourceKind::Archive } else { ResourceKind::File };
+            let resource = LocalResource { kind, ..file.resource(visibility) };
+            launch.resources.insert(format!("{SIDE_DIR}/{name}"), resource);
+        }
+    }
+
     pub(crate) fn localized() -> Result<Self, MasterError> {
         DESCRIPTION.load(Path::new(DESCRIPTION_LINK))?.ok_or(MasterError::Missing(DESCRIPTION_LINK))
     }
+}
+
+/// A file that every task finds under `name`.
+#[derive(Serialize, Deserialize)]
+pub struct SideFile {
+    pub name: String,
+    pub file: StagedFile,
+    pub is_archive: bool,
 }
 
 /// One version of a file that NodeManagers can fetch.
@@ -105,11 +131,24 @@ impl Staging {
         file_system: &dyn FileSystem,
         report: &JobReport,
     ) -> Result<(), FsError> {
-        store(file_system, &self.report(), REPORT, report)
+        store(file_system, &self.report(), &REPORT.encode(report))
     }
 
+    /// The folder of the side files that were uploaded.
+    pub fn side_files(&self) -> FsPath {
+        self.dir.join(format!("{}.files", self.job))
+    }
+
+    /// Removes the uploaded side files and the journal too.
     pub fn remove_description(&self, file_system: &dyn FileSystem) -> Result<(), FsError> {
+        unless_missing(file_system.delete(&self.side_files(), true))?;
+        unless_missing(file_system.delete(&self.journal(), true))?;
         unless_missing(file_system.delete(&self.description(), false))
+    }
+
+    /// Only for a job that has no output, and so no draft to keep it in.
+    pub(crate) fn journal(&self) -> FsPath {
+        self.dir.join(format!("{}.journal", self.job))
     }
 
     fn description(&self) -> FsPath {
@@ -175,14 +214,10 @@ pub(crate) fn job_secret(credentials: &Credentials) -> Result<SecretKey, MasterE
         .ok_or(MasterError::Missing("the job's secret"))
 }
 
-pub(crate) fn store(
-    file_system: &dyn FileSystem,
-    path: &FsPath,
-    format: Format,
-    value: &impl Serialize,
-) -> Result<(), FsError> {
+/// Only the owner can read it.
+pub(crate) fn store(file_system: &dyn FileSystem, path: &FsPath, encoded: &[u8]) -> Result<(), FsError> {
     let options = CreateOptions { overwrite: true, mode: Some(0o600), ..CreateOptions::default() };
-    file_system.write(path, &format.encode(value), options)
+    file_system.write(path, encoded, options)
 }
 
 pub(crate) fn load<T: DeserializeOwned>(

@@ -11,9 +11,11 @@ use heddle_common::ipc::{self, CallError, Identity, Method};
 use heddle_common::net::{Address, Dialer};
 use heddle_common::security::{SecretKey, Token};
 use heddle_fs::FsPath;
-use heddle_mapreduce::{Counters, JobSpec, MapOutputEvent, Split, TaskAttemptId};
+use heddle_mapreduce::{Counters, JobSpec, MapOutputEvent, Phase, Split, TaskAttemptId};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::history::{JobRecord, JobSummary, State};
 
 /// A long poll with no news returns after this long.
 pub(crate) const LONG_POLL: Duration = Duration::from_secs(5);
@@ -30,11 +32,12 @@ const fn exchange<Request, Reply>(name: &'static str) -> Exchange<Request, Reply
 
 pub(crate) const BRIEF: Exchange<(), Option<Briefing>> = exchange("brief");
 /// Reports the end of the worker's attempt, if it had one, and waits for its next order.
-pub(crate) const NEXT: Exchange<Option<(TaskAttemptId, Ending)>, Order> = exchange("next");
+pub(crate) const NEXT: Exchange<Option<(Word, Ending)>, Order> = exchange("next");
 /// The reply says whether the worker is still wanted.
 pub(crate) const HEARTBEAT: Exchange<Pulse, bool> = exchange("heartbeat");
-/// Waits for finished maps beyond the given number.
-pub(crate) const MAP_OUTPUTS: Exchange<usize, Vec<MapOutputEvent>> = exchange("mapOutputs");
+/// Waits for finished maps beyond a cursor, and gives the next cursor. `None` tells the attempt to give up.
+pub(crate) const MAP_OUTPUTS: Exchange<(TaskAttemptId, usize), Option<(usize, Vec<MapOutputEvent>)>> =
+    exchange("mapOutputs");
 pub(crate) const FETCH_FAILED: Exchange<TaskAttemptId, ()> = exchange("fetchFailed");
 /// Waits for progress other than the given, or for failures beyond the given number.
 pub(crate) const WATCH: Exchange<(Progress, usize), Update> = exchange("watch");
@@ -63,19 +66,29 @@ pub(crate) enum Order {
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Ending {
-    /// `shuffle` is where a map's output can be fetched.
+    /// There is no port in uber mode.
     Succeeded {
-        counters: Counters,
-        shuffle: Address,
+        shuffle_port: Option<u16>,
     },
     Failed(String),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+/// What an attempt has to say of itself so far.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Word {
+    pub attempt: TaskAttemptId,
+    pub progress: f32,
+    /// The phases after its first, each with how many milliseconds after its start it began.
+    pub phases: Vec<(Phase, u64)>,
+    pub status: String,
+    pub counters: Counters,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Pulse {
-    /// The attempt and its progress, if it has reported any since the last pulse.
-    pub progress: Option<(TaskAttemptId, f32)>,
-    /// It has handled a record since the last pulse.
+    /// Present if it has changed since the last pulse.
+    pub word: Option<Word>,
+    /// The attempt has handled a record since the last pulse.
     pub has_advanced: bool,
     /// The worker has had little use for its processor since the last pulse.
     pub is_blocked: bool,
@@ -95,10 +108,20 @@ pub struct FailedAttempt {
 }
 
 /// How a job ended.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct JobReport {
     pub counters: Counters,
+    /// Why it failed or was killed.
     pub failure: Option<String>,
+    pub was_killed: bool,
+}
+
+impl JobReport {
+    pub(crate) fn of(record: &JobRecord) -> Self {
+        let JobSummary { state, diagnostics, .. } = &record.summary;
+        let failure = matches!(state, State::Failed | State::Killed).then(|| diagnostics.clone());
+        Self { counters: record.counters(), failure, was_killed: *state == State::Killed }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

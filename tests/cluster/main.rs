@@ -1,12 +1,17 @@
 //! Drives the `heddle` binary as a user would, with real daemons and containers.
 
+mod commit;
 mod examples;
 mod faults;
+mod history;
 mod local_cluster;
+mod master;
 mod nodes;
 mod queues;
 mod repository;
 mod run;
+mod scripted;
+mod streaming;
 mod yarn;
 
 use std::collections::BTreeMap;

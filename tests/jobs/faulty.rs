@@ -1,10 +1,14 @@
 //! A job that copies its input's lines, and misbehaves as told when it meets the line `fault`.
+//! With the fault `script` it runs [`Scripted`] instead.
+
+mod scripted;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use heddle_job::{Cluster, Emit, Error, Job, Program, Record, TaskResult};
+use heddle_job::{Cluster, Conventions, Emit, Error, Job, Program, Record, TaskResult};
+use scripted::Scripted;
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -44,10 +48,14 @@ impl Job for Faulty {
 fn driver(cluster: &Cluster, args: &[String]) -> heddle_job::Result<()> {
     let [fault, input, output] = args else { return Err(Error::usage("faulty FAULT IN OUT")) };
     let here = std::env::current_dir()?;
+    if fault == "script" {
+        let job = cluster.job(Scripted::new(here)).conventions(Conventions::Streaming);
+        return job.set("mapreduce.job.maps", 1).input(input).output(output).run().map(drop);
+    }
     let job = Faulty { fault: fault.clone(), reached: here.join("reached"), resume: here.join("resume") };
     cluster.job(job).input(input).output(output).run().map(drop)
 }
 
 fn main() -> ExitCode {
-    Program::new().job::<Faulty>().main(driver)
+    Program::new().job::<Faulty>().job::<Scripted>().main(driver)
 }

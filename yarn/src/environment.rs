@@ -13,6 +13,7 @@ use crate::{NodeId, YarnError};
 pub struct ContainerEnvironment {
     pub container: ContainerId,
     pub node: NodeId,
+    pub node_http_port: u16,
     /// The application's folders on this node. They outlive the container.
     pub local_dirs: Vec<PathBuf>,
     /// The submitter.
@@ -31,6 +32,7 @@ impl ContainerEnvironment {
         Ok(Self {
             container: variable("CONTAINER_ID")?,
             node: NodeId { host: variable("NM_HOST")?, port: variable("NM_PORT")? },
+            node_http_port: variable("NM_HTTP_PORT")?,
             local_dirs: variable::<String>("LOCAL_DIRS")?.split(',').map(PathBuf::from).collect(),
             user: variable("USER")?,
             credentials,

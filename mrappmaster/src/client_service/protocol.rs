@@ -8,6 +8,8 @@ use heddle_yarn::{InvalidRecord, required};
 use super::proto::{self, *};
 use crate::history::{JobRecord, RECORD};
 
+/// The largest file that is read as a record. It fits in one reply.
+pub const MAX_RECORD_MIB: u64 = 48;
 pub(super) const IO_EXCEPTION: &str = "java.io.IOException";
 
 /// The same methods go by two protocol names.

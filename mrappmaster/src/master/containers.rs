@@ -2,24 +2,36 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use heddle_common::describe;
 use heddle_common::ids::ContainerId;
-use heddle_common::net::Address;
-use heddle_mapreduce::TaskAttemptId;
-use heddle_yarn::{AllocateRequest, Container, MasterClient, SHUFFLE_SERVICE, exit_status};
+use heddle_common::ipc::CallError;
+use heddle_common::net::{Address, Dialer};
+use heddle_common::topology::Rack;
+use heddle_mapreduce::JobKind;
+use heddle_yarn::protocol::exception::INVALID_RESOURCE_REQUEST;
+use heddle_yarn::{
+    AllocateRequest, Allocation, Container, ContainerEnvironment, MasterClient, NodeId, NodeState,
+    SHUFFLE_SERVICE, YarnError, exit_status,
+};
 
 use super::shared::{Shared, Signal};
-use super::with_patience;
+use super::{output, with_patience};
 use crate::description::credentials;
-use crate::protocol::{self, JobReport};
-use crate::state::{Effect, Event};
-use crate::{MasterError, Role};
+use crate::history::{NodeRecord, State};
+use crate::protocol::{self, MasterLink};
+use crate::state::{Checkpoint, Effect, Event, Verdict};
+use crate::{MasterError, Role, worker};
 
-/// How often timeouts are checked and the ResourceManager hears that this master lives.
-const TICK: Duration = Duration::from_millis(500);
+/// How often the job looks for what has failed to happen.
+const TICK: Duration = Duration::from_millis(250);
+/// How often the ResourceManager hears that this master lives.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// The containers that are neither started nor handed back yet.
+type Granted = HashMap<ContainerId, Container>;
 
 pub(super) struct Containers<'a> {
     pub shared: &'a Arc<Shared>,
@@ -30,105 +42,163 @@ pub(super) struct Containers<'a> {
 
 impl Containers<'_> {
     /// Runs the job's tasks. On success every file has been gathered.
-    pub fn run(&self, signals: &Receiver<Signal>) -> Result<JobReport, MasterError> {
+    pub fn run(
+        &self,
+        signals: &Receiver<Signal>,
+        saves: Sender<Box<Checkpoint>>,
+        environment: &ContainerEnvironment,
+        kinds: &[JobKind],
+    ) -> Result<Verdict, MasterError> {
+        let dialer = Dialer::from_config(&self.shared.description.config)?;
+        if self.shared.description.is_uber()? {
+            self.work_here(environment.clone(), kinds.to_vec(), dialer.clone())?;
+        }
         self.relay_news();
-        let (to_gather, gatherer) = self.start_gatherer();
+        let (to_gather, gatherer) = output::start_gatherer(self.shared.clone());
         let mut granted = HashMap::new();
-        let mut next_tick = Instant::now();
+        let (mut next_tick, mut next_heartbeat) = (Instant::now(), Instant::now() + HEARTBEAT);
         loop {
-            let mut has_news = Instant::now() >= next_tick;
-            if has_news {
+            if Instant::now() >= next_tick {
                 self.shared.handle(Event::Tick);
                 next_tick = Instant::now() + TICK;
             }
             let first = signals.recv_timeout(next_tick.saturating_duration_since(Instant::now()));
-            let mut effects = Vec::new();
+            let (mut effects, mut is_due) = (Vec::new(), Instant::now() >= next_heartbeat);
             for signal in first.into_iter().chain(signals.try_iter()) {
                 match signal {
                     Signal::Changed(more) => effects.extend(more),
-                    Signal::News => has_news = true,
+                    Signal::News => is_due = true,
                     Signal::Dismissed => {}
                 }
             }
             let mut releases = Vec::new();
             for effect in effects {
                 match effect {
-                    Effect::Launch(id) => {
-                        granted.remove(&id).into_iter().for_each(|container| self.launch(container))
+                    Effect::Launch(id) => granted.remove(&id).into_iter().for_each(|it| self.launch(it)),
+                    Effect::Release(id) => {
+                        granted.remove(&id);
+                        releases.push(id);
                     }
-                    Effect::Release(id) => releases.push(id),
+                    Effect::Probe(id, node) => self.probe(id, node, dialer.clone()),
                     Effect::Gather(attempt) => drop(to_gather.send(attempt)),
-                    Effect::Finish(mut report) => {
+                    Effect::Save(checkpoint) => drop(saves.send(checkpoint)),
+                    Effect::Finish(verdict) => {
                         drop(to_gather);
                         // With no task to gather, the job can finish before its marker is written.
-                        let trouble =
-                            gatherer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-                        report.failure = report.failure.or(trouble);
-                        return Ok(report);
+                        let trouble = output::join(gatherer).filter(|_| verdict.state == State::Succeeded);
+                        return Ok(trouble.unwrap_or(verdict));
                     }
                 }
             }
-            granted.retain(|id, _| !releases.contains(id));
-            self.allocate(releases, has_news, &mut granted)?;
+            let request = AllocateRequest { releases, ..self.shared.job.lock().changed_asks() };
+            if is_due || request != (AllocateRequest { progress: request.progress, ..Default::default() }) {
+                self.allocate(&request, &mut granted)?;
+                next_heartbeat = Instant::now() + HEARTBEAT;
+            }
         }
     }
 
-    fn allocate(
-        &self,
-        releases: Vec<ContainerId>,
-        has_news: bool,
-        granted: &mut HashMap<ContainerId, Container>,
-    ) -> Result<(), MasterError> {
-        let mut job = self.shared.job.lock();
-        let (asks, percent) = (job.changed_asks(), job.progress());
-        drop(job);
-        if asks.is_empty() && releases.is_empty() && !has_news {
-            return Ok(());
+    fn allocate(&self, request: &AllocateRequest, granted: &mut Granted) -> Result<(), YarnError> {
+        match with_patience(|| self.manager.allocate(request)) {
+            // Another master would only ask for the same.
+            Err(YarnError::Call(CallError::Remote(refusal))) if refusal.class == INVALID_RESOURCE_REQUEST => {
+                self.shared.handle(Event::End(Verdict::failed(refusal.message)))
+            }
+            allocation => self.take_in(allocation?, granted),
         }
-        let reduces = if self.shared.description.spec.reducers == 0 { percent.maps } else { percent.reduces };
-        let progress = f32::from(percent.maps + reduces) / 200.0;
-        let request = AllocateRequest { asks, releases, progress, ..AllocateRequest::default() };
-        let allocation = with_patience(|| self.manager.allocate(&request))?;
-        if allocation.has_lost_asks {
-            self.shared.job.lock().repeat_asks();
-            self.shared.signal(Signal::News);
-        }
+        Ok(())
+    }
 
-        for status in allocation.completed {
-            let (container, exit_status, diagnostics) = (status.id, status.exit_status, status.diagnostics);
-            self.shared.handle(Event::Lost { container, exit_status, diagnostics });
+    fn take_in(&self, allocation: Allocation, granted: &mut Granted) {
+        let shared = self.shared;
+        if allocation.has_lost_asks {
+            shared.job.lock().repeat_asks();
         }
+        for node in allocation.updated_nodes {
+            match node.state {
+                NodeState::Running => shared.handle(Event::NodeBack(node.id)),
+                NodeState::New | NodeState::Decommissioning => {}
+                _ => shared.handle(Event::NodeGone(node.id)),
+            }
+        }
+        // Before the completions, since one reply may tell of both ends of a container's life.
         for container in allocation.granted {
-            let (host, memory_mb) = (container.node.host.clone(), container.resource.memory_mb);
-            self.shared.handle(Event::Granted { container: container.id, host, memory_mb });
+            let node = self.node(container.node.clone(), container.node_http_port);
+            let memory_mb = container.resource.memory_mb;
+            shared.handle(Event::Granted { container: container.id, node, memory_mb });
             granted.insert(container.id, container);
         }
+        for status in allocation.completed {
+            let (container, exit_status, diagnostics) = (status.id, status.exit_status, status.diagnostics);
+            shared.handle(Event::Lost { container, exit_status, diagnostics });
+        }
+        allocation.warned.into_iter().for_each(|container| shared.handle(Event::Warned(container)));
+        let (headroom_mb, nodes) = (allocation.headroom.memory_mb, allocation.cluster_nodes);
+        shared.handle(Event::Answered { headroom_mb, nodes });
+    }
+
+    fn node(&self, id: NodeId, http_port: u16) -> NodeRecord {
+        let rack = self.shared.description.racks.get(&id.host).cloned();
+        NodeRecord { id, http_port, rack: rack.unwrap_or_else(|| Rack::default().to_string()) }
+    }
+
+    /// Makes a thread of this process the job's only worker.
+    fn work_here(
+        &self,
+        environment: ContainerEnvironment,
+        kinds: Vec<JobKind>,
+        dialer: Dialer,
+    ) -> Result<(), MasterError> {
+        let (shared, container) = (self.shared.clone(), environment.container);
+        let node = self.node(environment.node.clone(), environment.node_http_port);
+        let memory_mb = shared.description.master_size()?.memory_mb;
+        shared.handle(Event::Granted { container, node, memory_mb });
+
+        let token = protocol::token(&shared.secret, &container.to_string());
+        let master = MasterLink::new(self.address.clone(), token, dialer);
+        // As much as a worker's main thread has.
+        std::thread::Builder::new().stack_size(8 << 20).spawn(move || {
+            if let Err(error) = worker::work(master, environment, &kinds, None) {
+                shared.handle(Event::End(Verdict::failed(describe(&error))));
+            }
+        })?;
         Ok(())
     }
 
     /// On a thread of its own, so that a dead node holds up nothing else.
     fn launch(&self, container: Container) {
-        let secret = &self.shared.secret;
+        let (secret, description) = (&self.shared.secret, &self.shared.description);
         let mut credentials = credentials(secret);
         credentials
             .tokens
             .insert(protocol::TOKEN_KIND.to_owned(), protocol::token(secret, &container.id.to_string()));
-        let mut launch = Role::Worker { master: self.address.clone() }
-            .launch(&self.shared.description.executable, credentials);
+        let mut launch =
+            Role::Worker { master: self.address.clone() }.launch(&description.executable, credentials);
+        description.ship_side_files(&mut launch);
 
-        let mut shuffle_token = protocol::token(secret, &self.shared.description.staging.job.to_string());
+        let mut shuffle_token = protocol::token(secret, &description.staging.job.to_string());
         shuffle_token.password = secret.as_bytes().to_vec();
         shuffle_token.write_to(launch.service_data.entry(SHUFFLE_SERVICE.to_owned()).or_default());
 
         let (shared, nodes) = (self.shared.clone(), self.manager.nodes().clone());
+        std::thread::spawn(move || match nodes.start(&container, launch) {
+            Ok(_) => {}
+            Err(error) if error.is_transient() => {
+                shared.handle(Event::Unreachable(container.id, describe(&error)))
+            }
+            Err(error) => shared.handle(Event::Lost {
+                container: container.id,
+                exit_status: exit_status::INVALID,
+                diagnostics: describe(&error),
+            }),
+        });
+    }
+
+    fn probe(&self, container: ContainerId, node: NodeId, dialer: Dialer) {
+        let shared = self.shared.clone();
         std::thread::spawn(move || {
-            if let Err(error) = nodes.start(&container, launch) {
-                let diagnostics = describe(&error);
-                shared.handle(Event::Lost {
-                    container: container.id,
-                    exit_status: exit_status::INVALID,
-                    diagnostics,
-                });
+            if let Err(error) = dialer.connect(&node.address()) {
+                shared.handle(Event::Unreachable(container, format!("its node {node} is gone: {error}")));
             }
         });
     }
@@ -146,22 +216,5 @@ impl Containers<'_> {
                 }
             }
         });
-    }
-
-    /// The thread ends when the sender is dropped, with the reason if it failed.
-    fn start_gatherer(&self) -> (Sender<TaskAttemptId>, std::thread::JoinHandle<Option<String>>) {
-        let (sender, attempts) = mpsc::channel();
-        let shared = self.shared.clone();
-        let gatherer = std::thread::spawn(move || {
-            let committer = shared.committer.as_ref()?;
-            let gather =
-                |attempt| committer.gather(attempt).map(|()| shared.handle(Event::Gathered(attempt)));
-            let error =
-                committer.add_success_marker().and_then(|()| attempts.iter().try_for_each(gather)).err()?;
-            let reason = format!("cannot put the output together: {error}");
-            shared.handle(Event::Doomed(reason.clone()));
-            Some(reason)
-        });
-        (sender, gatherer)
     }
 }

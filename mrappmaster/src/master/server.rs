@@ -8,18 +8,36 @@ use heddle_common::net::{Address, listen};
 use heddle_mapreduce::{MapOutputEvent, TaskAttemptId, TaskKind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::signal::unix::{SignalKind, signal};
 
+use super::archive::Archivist;
 use super::shared::{Shared, Signal};
-use crate::MasterError;
-use crate::protocol::{self, Briefing, Ending, Exchange, Order, Progress, Pulse, Update};
+use crate::protocol::{self, Briefing, Ending, Exchange, Order, Progress, Pulse, Update, Word};
 use crate::state::Event;
+use crate::{MasterError, client_service};
 
-/// Serves on a thread of its own, until the process ends.
-pub(super) fn start(shared: Arc<Shared>, host: &str) -> Result<Address, MasterError> {
+/// Serves on a thread of its own, until the process ends. Returns the address for calls, and the page's URL.
+pub(super) fn start(
+    shared: Arc<Shared>,
+    archivist: Option<Arc<Archivist>>,
+    host: &str,
+) -> Result<(Address, String), MasterError> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let listener = runtime.block_on(listen(&Address::new(host, 0), "yarn.nodemanager.address"))?;
-    let address = Address::new(host, listener.local_addr()?.port());
-    let router = Routes(Router::new(shared.clone()).tokens(shared))
+    let bind = || -> Result<_, MasterError> {
+        let listener = runtime.block_on(listen(&Address::new(host, 0), "yarn.nodemanager.address"))?;
+        Ok((Address::new(host, listener.local_addr()?.port()), listener))
+    };
+    let ((address, listener), (web_address, web_listener)) = (bind()?, bind()?);
+    runtime.spawn(client_service::serve_web(web_listener, shared.clone()));
+    if let Some(archivist) = archivist {
+        let (shared, mut stop) =
+            (shared.clone(), runtime.block_on(async { signal(SignalKind::terminate()) })?);
+        runtime.spawn(async move {
+            stop.recv().await;
+            archivist.store_and_exit(&shared);
+        });
+    }
+    let router = Routes(Router::new(shared.clone()).tokens(shared.clone()))
         .add(&protocol::BRIEF, brief)
         .add(&protocol::NEXT, next)
         .add(&protocol::HEARTBEAT, heartbeat)
@@ -27,8 +45,9 @@ pub(super) fn start(shared: Arc<Shared>, host: &str) -> Result<Address, MasterEr
         .add(&protocol::FETCH_FAILED, fetch_failed)
         .add(&protocol::WATCH, watch)
         .add(&protocol::DISMISS, dismiss);
-    std::thread::spawn(move || runtime.block_on(router.0.serve(listener)));
-    Ok(address)
+    let router = client_service::add_calls(router.0, shared);
+    std::thread::spawn(move || runtime.block_on(router.serve(listener)));
+    Ok((address, format!("http://{web_address}")))
 }
 
 impl TokenVerifier for Shared {
@@ -84,10 +103,10 @@ async fn brief(shared: Arc<Shared>, holder: Holder, (): ()) -> Reply<Option<Brie
     }))
 }
 
-async fn next(shared: Arc<Shared>, holder: Holder, ended: Option<(TaskAttemptId, Ending)>) -> Reply<Order> {
+async fn next(shared: Arc<Shared>, holder: Holder, ended: Option<(Word, Ending)>) -> Reply<Order> {
     let container = holder.container()?;
-    if let Some((attempt, ending)) = ended {
-        shared.handle(Event::Ended(container, attempt, ending));
+    if let Some((last_word, ending)) = ended {
+        shared.handle(Event::Ended(container, last_word, ending));
     }
     let order = shared.wait_for(|job| {
         let Some(worker) = job.worker(container) else { return Some(Order::Exit) };
@@ -105,15 +124,20 @@ async fn next(shared: Arc<Shared>, holder: Holder, ended: Option<(TaskAttemptId,
 }
 
 async fn heartbeat(shared: Arc<Shared>, holder: Holder, pulse: Pulse) -> Reply<bool> {
-    let container = holder.container()?;
-    shared.handle(Event::Pulse(container, pulse));
-    Ok(shared.job.lock().worker(container).is_some())
+    Ok(shared.pulse(holder.container()?, pulse))
 }
 
-async fn map_outputs(shared: Arc<Shared>, _: Holder, seen: usize) -> Reply<Vec<MapOutputEvent>> {
-    let unseen = shared
-        .wait_for(|job| job.map_outputs().get(seen..).filter(|rest| !rest.is_empty()).map(<[_]>::to_vec));
-    Ok(unseen.await.unwrap_or_default())
+async fn map_outputs(
+    shared: Arc<Shared>,
+    holder: Holder,
+    (reducer, cursor): (TaskAttemptId, usize),
+) -> Reply<Option<(usize, Vec<MapOutputEvent>)>> {
+    let container = holder.container()?;
+    let unseen = shared.wait_for(|job| {
+        let is_wanted = job.worker(container).is_some_and(|worker| worker.attempt == Some(reducer));
+        if is_wanted { job.map_outputs(cursor).map(Some) } else { Some(None) }
+    });
+    Ok(unseen.await.unwrap_or(Some((cursor, Vec::new()))))
 }
 
 async fn fetch_failed(shared: Arc<Shared>, holder: Holder, map: TaskAttemptId) -> Reply<()> {

@@ -2,15 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::history::NodeRecord;
+
 /// The hosts that hold a split, each with its rack.
 pub(crate) type Replicas = Vec<(String, String)>;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Locality {
-    Host,
-    Rack,
-    Elsewhere,
-}
+/// The place of input that is no nearer to one host than to another.
+const NOWHERE: &str = "";
 
 pub(super) struct Backlog {
     replicas: Vec<Replicas>,
@@ -36,29 +34,60 @@ impl Backlog {
     pub fn add(&mut self, map: u32) {
         self.waiting.insert(map);
         for place in places(&self.replicas[map as usize]) {
-            self.by_place.entry(place.clone()).or_default().insert(map);
+            self.by_place.entry(place.to_owned()).or_default().insert(map);
         }
     }
 
-    /// Takes the first of the maps whose input is nearest to `host`.
-    pub fn take_nearest(&mut self, host: &str) -> Option<(u32, Locality)> {
-        let first_at = |place: &str| self.by_place.get(place)?.first().copied();
-        let (map, locality) = (first_at(host).map(|map| (map, Locality::Host)))
-            .or_else(|| Some((first_at(self.rack_of_host.get(host)?)?, Locality::Rack)))
-            .or_else(|| Some((*self.waiting.first()?, Locality::Elsewhere)))?;
+    pub fn remove(&mut self, map: u32) {
         self.waiting.remove(&map);
         for place in places(&self.replicas[map as usize]) {
             self.by_place.get_mut(place).map(|maps| maps.remove(&map));
         }
-        Some((map, locality))
     }
 
-    /// Each host with its rack and the number of waiting maps that it holds input for.
+    /// The first map that would be no better off on another host.
+    pub fn first_suited_to(&self, host: &str) -> Option<u32> {
+        self.first_at(host).or_else(|| self.first_at(NOWHERE))
+    }
+
+    /// The first map with input in this rack, or else the first of all.
+    pub fn first_near(&self, rack: &str) -> Option<u32> {
+        self.first_at(rack).or_else(|| self.waiting.first().copied())
+    }
+
+    pub fn count_at(&self, host: &str) -> usize {
+        self.by_place.get(host).map_or(0, BTreeSet::len)
+    }
+
+    /// How many of the maps have a host to prefer.
+    pub fn count_placed(&self) -> usize {
+        self.len() - self.count_at(NOWHERE)
+    }
+
+    /// Each host that holds input for waiting maps, with its rack and their number.
     pub fn demand(&self) -> impl Iterator<Item = (&str, &str, usize)> {
-        self.rack_of_host.iter().map(|(host, rack)| (host.as_str(), rack.as_str(), self.by_place[host].len()))
+        let hosts = self.rack_of_host.iter();
+        hosts.map(|(host, rack)| (&**host, &**rack, self.count_at(host))).filter(|(.., maps)| *maps > 0)
+    }
+
+    pub fn replicas(&self, map: u32) -> &Replicas {
+        &self.replicas[map as usize]
+    }
+
+    /// The counter of a map that runs on this node.
+    pub fn locality(&self, map: u32, node: &NodeRecord) -> &'static str {
+        match self.replicas(map) {
+            replicas if replicas.iter().any(|(host, _)| *host == node.id.host) => "Data-local map tasks",
+            replicas if replicas.iter().any(|(_, rack)| *rack == node.rack) => "Rack-local map tasks",
+            _ => "Other local map tasks",
+        }
+    }
+
+    fn first_at(&self, place: &str) -> Option<u32> {
+        self.by_place.get(place)?.first().copied()
     }
 }
 
-fn places(replicas: &Replicas) -> impl Iterator<Item = &String> {
-    replicas.iter().flat_map(|(host, rack)| [host, rack])
+fn places(replicas: &Replicas) -> impl Iterator<Item = &str> {
+    replicas.iter().flat_map(|(host, rack)| [&**host, &**rack]).chain(replicas.is_empty().then_some(NOWHERE))
 }
