@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use heddle_common::Config;
 use heddle_fs::FileSystems;
 use heddle_mapreduce::TaskKind;
-use heddle_mrappmaster::client_service::protocol::decode_record;
+use heddle_mrappmaster::client_service::protocol::{MAX_RECORD_MIB, decode_record};
 use heddle_mrappmaster::client_service::settings::WEB_ADDRESS;
 use heddle_mrappmaster::client_service::views::{
     Stage, attempts_in, counter_table, kind_name, logs_url, web_address,
@@ -38,12 +38,7 @@ pub fn run(
     }
     let record = match source.trim().parse() {
         Ok(job) => link::record(config, job)?,
-        Err(_) => {
-            let file_systems = FileSystems::new(config)?;
-            let path = file_systems.resolve(source)?;
-            decode_record(&file_systems.of(&path)?.read(&path)?)
-                .with_context(|| format!("cannot use {path}"))?
-        }
+        Err(_) => read(config, source)?,
     };
     let (server, id) = (config.get(&WEB_ADDRESS)?, record.summary.id);
     let conf_url = format!("http://{server}/ws/v1/history/mapreduce/jobs/{id}/conf");
@@ -58,6 +53,15 @@ pub fn run(
     File::create(&file)
         .and_then(|it| write(&mut BufWriter::new(it)))
         .with_context(|| format!("cannot write {file}"))
+}
+
+fn read(config: &Config, path: &str) -> Result<JobRecord> {
+    let file_systems = FileSystems::new(config)?;
+    let path = file_systems.resolve(path)?;
+    let file_system = file_systems.of(&path)?;
+    let is_small = file_system.status(&path)?.len <= MAX_RECORD_MIB << 20;
+    ensure!(is_small, "{path} is larger than a job's record may be, which is {MAX_RECORD_MIB} MiB");
+    decode_record(&file_system.read(&path)?).with_context(|| format!("cannot use {path} as a job's record"))
 }
 
 /// The attempts of one kind of task. Times are 0 until they happen.

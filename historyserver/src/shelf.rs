@@ -10,7 +10,7 @@ use heddle_common::net::Address;
 use heddle_common::{Config, ConfigError, describe};
 use heddle_fs::{FileStatus, FsError, FsPath};
 use heddle_mapreduce::JobId;
-use heddle_mrappmaster::client_service::protocol::decode_record;
+use heddle_mrappmaster::client_service::protocol::{MAX_RECORD_MIB, decode_record};
 use heddle_mrappmaster::client_service::{Loan, Refusal, Source, page_url};
 use heddle_mrappmaster::history::{Archive, JobRecord, JobSummary};
 use heddle_yarn::YarnClient;
@@ -20,7 +20,6 @@ use crate::arrivals::await_records;
 use crate::settings;
 
 const SHARED_FOLDER: u16 = 0o1777;
-const MAX_RECORD_MIB: u64 = 48;
 /// Of a name in the list of jobs.
 const MAX_NAME_BYTES: usize = 512;
 
