@@ -32,7 +32,7 @@ impl Stage {
             Role::Combiner => ("combiner", REDUCE, "IdentityReducer or ValueAggregatorCombiner"),
             Role::Reducer => ("reducer", REDUCE, "aggregate, IdentityReducer or FieldSelectionMapReduce"),
         };
-        let refuse = |expected| ConfigError::invalid(&format!("-{name}"), command, expected);
+        let refuse = |expected| ConfigError::invalid(format!("-{name}"), command, expected);
         if role == Role::Reducer && command.eq_ignore_ascii_case("aggregate") {
             return Ok(Self::Aggregate);
         }
