@@ -45,7 +45,7 @@ fn relay(mut client: TcpStream, mut server: TcpStream, changes: &Sender<Held>) -
 
 /// Runs the job once for each change, with a kill while that change is on its way. So the victim has made
 /// every earlier change, and never learns whether this one happened.
-fn kill_at_every_step(options: &str, victim: &str) {
+fn kill_at_every_step(options: &str, kill: impl Fn(&Theatre) -> bool) {
     let theatre = Theatre::new("", 2);
     let (relay, changes) = start_relay(theatre.daemon("nn1")["rpc"].as_str().unwrap().to_owned());
     let (mut listings, mut kills) = (Vec::new(), 0);
@@ -54,7 +54,7 @@ fn kill_at_every_step(options: &str, victim: &str) {
         let mut seen = 0;
         wait_for("the job to end", || {
             while let Ok(_held) = changes.recv_timeout(std::time::Duration::from_millis(50)) {
-                kills += u32::from(seen == step && theatre.kill_all(victim));
+                kills += u32::from(seen == step && kill(&theatre));
                 seen += 1;
             }
             job.has_ended().then_some(())
@@ -73,15 +73,26 @@ fn kill_at_every_step(options: &str, victim: &str) {
 
 #[test]
 fn the_master_may_die_at_any_step() {
-    kill_at_every_step("-Dmapreduce.job.reduces=2", "--heddle-master");
+    kill_at_every_step("-Dmapreduce.job.reduces=2", |theatre| theatre.kill_all("--heddle-master"));
 }
 
 #[test]
 fn the_master_of_a_map_only_job_may_die_at_any_step() {
-    kill_at_every_step("-Dmapreduce.job.reduces=0", "--heddle-master");
+    kill_at_every_step("-Dmapreduce.job.reduces=0", |theatre| theatre.kill_all("--heddle-master"));
 }
 
 #[test]
 fn the_workers_may_die_at_any_step() {
-    kill_at_every_step("-Dmapreduce.job.reduces=2", "--heddle-worker");
+    kill_at_every_step("-Dmapreduce.job.reduces=2", |theatre| theatre.kill_all("--heddle-worker"));
+}
+
+#[test]
+fn the_node_may_die_at_any_step() {
+    kill_at_every_step("-Dmapreduce.job.reduces=1", |theatre| {
+        theatre.kill_node("127.0.0.1");
+        wait_for("its containers to end", || theatre.processes_with("./job").is_empty().then_some(()));
+        wait_for("it to be down", || (theatre.daemon("nm1")["state"] == "down").then_some(()));
+        theatre.run("heddle up");
+        true
+    });
 }

@@ -15,8 +15,8 @@ const TERMINATED: i32 = 128 + 15;
 
 pub(super) struct Archivist {
     archive: Archive,
-    /// Locked before the job is.
-    is_stored: Mutex<bool>,
+    /// Held while storing, and taken before the job's lock.
+    turn: Mutex<()>,
 }
 
 impl Archivist {
@@ -38,12 +38,11 @@ impl Archivist {
                 eprintln!("cannot remove an earlier master's record: {}", describe(&error));
             }
         }
-        Ok(Some(Arc::new(Self { archive, is_stored: Mutex::new(false) })))
+        Ok(Some(Arc::new(Self { archive, turn: Mutex::new(()) })))
     }
 
     pub fn store(&self, shared: &Shared) -> Result<(), FsError> {
-        let mut is_stored = self.is_stored.lock();
-        *is_stored = true;
+        let _turn = self.turn.lock();
         let job = shared.job.lock();
         let (summary, encoded) = (job.record().summary.clone(), job.record().encode());
         drop(job);
@@ -53,13 +52,17 @@ impl Archivist {
     /// For SIGTERM, which is all that a master learns when its application is killed. The job stays
     /// locked, so that no other thread acts on this verdict: a successor may still finish the job.
     pub fn store_and_exit(&self, shared: &Shared) -> ! {
-        let (is_stored, mut job) = (self.is_stored.lock(), shared.job.lock());
+        let (_turn, mut job) = (self.turn.lock(), shared.job.lock());
         if !job.record().summary.state.is_final() {
             let verdict = Verdict::killed("its application was killed, or its master stopped".to_owned());
             job.handle(Event::End(verdict.clone()), shared.clock.now_ms());
             shared.conclude(&mut job, verdict);
         }
-        if !*is_stored && let Err(error) = self.archive.store(job.record()) {
+        // A master that was given up for lost may be stopped after its successor has finished.
+        let path = self.archive.path(&job.record().summary.user, job.record().summary.id);
+        if matches!(self.archive.file_system.find(&path), Ok(None))
+            && let Err(error) = self.archive.store(job.record())
+        {
             eprintln!("cannot store the job's history: {}", describe(&error));
         }
         std::process::exit(TERMINATED)
