@@ -82,7 +82,11 @@ impl Cluster {
     /// at once, or it would be handed the next attempt too.
     pub fn launch_failed(&mut self, id: ContainerId, is_node_down: bool, reason: &str) {
         let Some(&Held { slot, .. }) = self.held(id) else { return };
-        self.take_back(id, exit_status::INVALID, reason.to_owned());
+        // Bounded, since a node that reports in but cannot be reached comes back again and again.
+        const MOST_EXCUSED: i32 = 10;
+        let is_excused = is_node_down && id.attempt.attempt <= MOST_EXCUSED;
+        let status = if is_excused { exit_status::ABORTED } else { exit_status::INVALID };
+        self.take_back(id, status, reason.to_owned());
         if is_node_down {
             self.drop_node(slot, NodeState::Lost, "refused a connection");
         }
