@@ -1,14 +1,15 @@
 //! Follows a submitted job, from one master to the next, until it ends.
 
-use std::time::Duration;
+use std::io;
+use std::time::{Duration, Instant};
 
 use heddle_common::Backoff;
 use heddle_common::ipc::CallError;
 use heddle_common::net::{Address, Dialer};
 use heddle_common::security::SecretKey;
 use heddle_mapreduce::JobId;
-use heddle_mrappmaster::JobDescription;
 use heddle_mrappmaster::protocol::{JobReport, MasterLink, Progress};
+use heddle_mrappmaster::{JobDescription, settings};
 use heddle_yarn::{ApplicationReport, ApplicationState, FinalStatus, YarnError};
 
 use crate::display::Display;
@@ -17,6 +18,8 @@ use crate::{Cluster, Result};
 
 /// How long to wait for a ResourceManager that has stopped answering.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A living node has reported its dead master long before this.
+const MOST_MOURNING: Duration = Duration::from_secs(3);
 
 pub(crate) struct Watcher<'a> {
     pub cluster: &'a Cluster,
@@ -30,7 +33,8 @@ impl Watcher<'_> {
     pub fn wait(mut self) -> Result<JobReport> {
         let dialer = Dialer::from_config(self.cluster.config())?;
         let mut known = ApplicationState::New;
-        let mut pause = backoff();
+        // When a master last took a connection.
+        let (mut pause, mut reached) = (backoff(), None);
         loop {
             let application = self.await_change(known)?;
             self.shield.check()?;
@@ -38,14 +42,23 @@ impl Watcher<'_> {
             match (known, &application.master) {
                 (ApplicationState::Running | ApplicationState::Finished, Some(master)) => {
                     self.display.running(self.job(), self.description.is_uber()?);
-                    match self.follow(master.clone(), dialer.clone()) {
+                    match self.follow(master.clone(), dialer.clone(), &mut reached) {
                         Ok(report) => return Ok(report),
                         Err(_) if known == ApplicationState::Finished => {
                             return self.left_report(application);
                         }
-                        // The ResourceManager is about to learn what became of that master.
-                        Err(_) => std::thread::sleep(pause.next_delay()),
+                        Err(CallError::Connect { source, .. })
+                            if source.kind() == io::ErrorKind::ConnectionRefused =>
+                        {
+                            if reached.take_if(|at| at.elapsed() > MOST_MOURNING).is_some() {
+                                self.report_death(&application)?;
+                            }
+                        }
+                        Err(CallError::Connect { .. }) => {}
+                        Err(_) => reached = Some(Instant::now()),
                     }
+                    // The ResourceManager is about to learn what became of that master.
+                    std::thread::sleep(pause.next_delay());
                     known = ApplicationState::New;
                 }
                 (state, _) if state.is_final() => return self.left_report(application),
@@ -59,11 +72,28 @@ impl Watcher<'_> {
         backoff().retry(PATIENCE, may_pass, || self.cluster.yarn.await_change(self.job().0, known))
     }
 
-    fn follow(&mut self, master: Address, dialer: Dialer) -> Result<JobReport, CallError> {
+    /// The ResourceManager takes ten minutes to miss a master that died with its node. Telling it uses up
+    /// an attempt, which waiting does not, so that is done only for the first master and if one is to spare.
+    fn report_death(&self, application: &ApplicationReport) -> Result<()> {
+        let has_spare = self.description.config.get(&settings::MASTER_ATTEMPTS)? > 1;
+        if let Some(first) = application.attempt.filter(|attempt| attempt.attempt == 1 && has_spare) {
+            // If this fails, the ResourceManager still finds out by itself.
+            let _ = self.cluster.yarn.fail_attempt(first);
+        }
+        Ok(())
+    }
+
+    fn follow(
+        &mut self,
+        master: Address,
+        dialer: Dialer,
+        reached: &mut Option<Instant>,
+    ) -> Result<JobReport, CallError> {
         let master = MasterLink::for_submitter(master, &self.secret, dialer);
         let (mut progress, mut failures_seen) = (Progress::default(), 0);
         loop {
             let update = master.watch(progress, failures_seen)?;
+            *reached = Some(Instant::now());
             if update.progress == progress && update.new_failures.is_empty() && update.report.is_none() {
                 self.explain_standstill();
             }

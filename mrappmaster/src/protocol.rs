@@ -35,13 +35,15 @@ pub(crate) const BRIEF: Exchange<(), Option<Briefing>> = exchange("brief");
 pub(crate) const NEXT: Exchange<Option<(Word, Ending)>, Order> = exchange("next");
 /// The reply says whether the worker is still wanted.
 pub(crate) const HEARTBEAT: Exchange<Pulse, bool> = exchange("heartbeat");
-/// Waits for finished maps beyond a cursor, and gives the next cursor. `None` tells the attempt to give up.
-pub(crate) const MAP_OUTPUTS: Exchange<(TaskAttemptId, usize), Option<(usize, Vec<MapOutputEvent>)>> =
-    exchange("mapOutputs");
+/// Waits for finished maps beyond a cursor. `None` tells the attempt to give up.
+pub(crate) const MAP_OUTPUTS: Exchange<(TaskAttemptId, usize), Option<MapOutputs>> = exchange("mapOutputs");
 pub(crate) const FETCH_FAILED: Exchange<TaskAttemptId, ()> = exchange("fetchFailed");
 /// Waits for progress other than the given, or for failures beyond the given number.
 pub(crate) const WATCH: Exchange<(Progress, usize), Update> = exchange("watch");
 pub(crate) const DISMISS: Exchange<(), ()> = exchange("dismiss");
+
+/// The next cursor, and the outputs before it.
+pub(crate) type MapOutputs = (usize, Vec<MapOutputEvent>);
 
 /// What a worker needs for every task.
 #[derive(Serialize, Deserialize)]

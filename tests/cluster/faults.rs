@@ -145,7 +145,7 @@ fn a_job_survives_the_death_of_a_node() {
 
 #[test]
 fn a_job_survives_the_death_of_its_masters_node() {
-    let theatre = Theatre::new("--nodes 3 -D yarn.nm.liveness-monitor.expiry-interval-ms=5000", 6);
+    let theatre = Theatre::new("--nodes 3", 6);
     let job = theatre.start(NO_BACKUPS, &["r0_0"]);
     theatre.began("r0_0");
     theatre.kill_node(&theatre.ask_master("").0);

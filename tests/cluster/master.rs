@@ -109,3 +109,14 @@ fn priority_and_tags_reach_the_application() {
     let refusal = theatre.shell("yarn jar sleep -Dmapreduce.job.priority=urgent -m 1").refusal();
     assert_has(&refusal, &["mapreduce.job.priority is \"urgent\"", "VERY_HIGH"]);
 }
+
+#[test]
+fn a_task_that_can_never_fit_fails_the_job_at_once() {
+    let queues =
+        ["queues=default,other", "default.capacity=25", "default.maximum-capacity=25", "other.capacity=75"];
+    let queues = queues.map(|setting| format!("-D yarn.scheduler.capacity.root.{setting}")).join(" ");
+    let theatre = Theatre::new(&format!("-D yarn.nodemanager.resource.memory-mb=4096 {queues}"), 1);
+    let (code, log) = theatre.start("-Dmapreduce.map.memory.mb=1024", &[]).finish();
+    assert!(code == Some(1) && !log.contains("exited with status"), "{log}");
+    assert_has(&log, &["failed with state FAILED", "1024"]);
+}

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use heddle_common::ids::ContainerId;
 use heddle_common::ipc::{Call, RemoteError, Router, TokenGrant, TokenVerifier};
 use heddle_common::net::{Address, listen};
-use heddle_mapreduce::{MapOutputEvent, TaskAttemptId, TaskKind};
+use heddle_mapreduce::{TaskAttemptId, TaskKind};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::archive::Archivist;
 use super::shared::{Shared, Signal};
-use crate::protocol::{self, Briefing, Ending, Exchange, Order, Progress, Pulse, Update, Word};
+use crate::protocol::{self, Briefing, Ending, Exchange, MapOutputs, Order, Progress, Pulse, Update, Word};
 use crate::state::Event;
 use crate::{MasterError, client_service};
 
@@ -131,7 +131,7 @@ async fn map_outputs(
     shared: Arc<Shared>,
     holder: Holder,
     (reducer, cursor): (TaskAttemptId, usize),
-) -> Reply<Option<(usize, Vec<MapOutputEvent>)>> {
+) -> Reply<Option<MapOutputs>> {
     let container = holder.container()?;
     let unseen = shared.wait_for(|job| {
         let is_wanted = job.worker(container).is_some_and(|worker| worker.attempt == Some(reducer));

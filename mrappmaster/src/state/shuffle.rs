@@ -7,6 +7,7 @@ use heddle_yarn::NodeId;
 
 use super::JobState;
 use crate::history::State;
+use crate::protocol::MapOutputs;
 
 /// Bounds one reply, and the time for which it holds up the job.
 const MOST_EVENTS: usize = 10_000;
@@ -17,7 +18,7 @@ const MOST_CROWDED_MS: u64 = 2000;
 
 impl JobState {
     /// The outputs that stand among the endings from `cursor` on, and the cursor after them.
-    pub fn map_outputs(&self, cursor: usize) -> Option<(usize, Vec<MapOutputEvent>)> {
+    pub fn map_outputs(&self, cursor: usize) -> Option<MapOutputs> {
         let endings = self.record.endings.get(cursor..)?.chunks(MOST_EVENTS).next()?;
         let maps = endings.iter().filter(|id| id.task.kind == TaskKind::Map);
         let events = maps.filter_map(|&id| {
