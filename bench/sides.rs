@@ -2,15 +2,15 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+use heddle_formats::Codec;
 use heddle_harness::stock::{QUICK_JVM, SHELL, StockCluster};
 use heddle_harness::{CommandExt, LocalCluster};
 
-use crate::Work;
+use crate::works::{Program, SMALL_FILES_BYTES, Work};
 
 /// No sleep longer than a tenth of a second, and memory for every map to spill only once.
 const TUNED: [(&str, &str); 23] = [
@@ -48,9 +48,19 @@ pub trait Side {
     /// From starting the client to its exit.
     fn time_job(&self, work: &Work) -> Duration;
 
-    fn put_input(&self, file: &Path) {
-        let contents = File::open(file).expect("the input");
-        self.file_shell().args(["-put", "-f", "-", "/in"]).stdin(contents).stdout_bytes();
+    /// A file keeps its name, since that says how it is compressed.
+    fn put_input(&self, input: &Path) {
+        let input = input.canonicalize().expect("the input");
+        self.file_shell().args(["-rm", "-r", "-f", "-skipTrash", "/in"]).stdout_bytes();
+        if input.is_file() {
+            self.file_shell().args(["-mkdir", "/in"]).stdout_bytes();
+        }
+        let mut put = self.file_shell();
+        put.current_dir(input.parent().expect("a folder"))
+            .arg("-put")
+            .args(input.file_name())
+            .arg("/in")
+            .stdout_bytes();
     }
 
     fn take_output(&self) -> Vec<u8> {
@@ -76,7 +86,12 @@ impl Side for LocalCluster {
     }
 
     fn time_job(&self, work: &Work) -> Duration {
-        time(self.tool("yarn").args(["jar", work.job, "/in", "/out"]))
+        let job: &[&str] = match work.program {
+            Program::Example(name, _) => &[name],
+            // Like Hadoop's, a streaming job has one reducer unless it is told otherwise.
+            Program::Streaming => &["streaming", &reducer_for_each_core()],
+        };
+        time(self.tool("yarn").arg("jar").args(job).args(work.arguments(Codec::class)))
     }
 }
 
@@ -103,8 +118,12 @@ impl Stock {
         if !self.is_tuned {
             return Vec::new();
         }
+        if work.key == "files" {
+            let split = format!("-Dmapreduce.input.fileinputformat.split.maxsize={}", SMALL_FILES_BYTES / cores());
+            return vec![split, reducer_for_each_core()];
+        }
         if !work.is_small {
-            return vec![format!("-Dmapreduce.job.reduces={}", cores())];
+            return vec![reducer_for_each_core()];
         }
         let try_both_modes = || {
             let modes = [true, false].map(|is_uber| {
@@ -129,7 +148,14 @@ impl Stock {
 
     fn run(&self, work: &Work, options: &[String]) -> Duration {
         let client_jvm: &[&str] = if self.is_tuned { &QUICK_JVM } else { &[] };
-        let time = time(self.cluster.example(client_jvm, work.job).args(options).args(["/in", "/out"]));
+        let mut client = match work.program {
+            Program::Example(_, name) => self.cluster.example(client_jvm, name),
+            Program::Streaming => {
+                self.cluster.java(client_jvm, "org.apache.hadoop.streaming.HadoopStreaming")
+            }
+        };
+        client.args(work.codec.map(|codec| format!("-Dio.compression.codecs={}", stock_class(codec))));
+        let time = time(client.args(options).args(work.arguments(stock_class)));
         self.cluster.wait_until_idle();
         time
     }
@@ -149,7 +175,21 @@ impl Side for Stock {
     }
 }
 
-fn time(command: &mut Command) -> Duration {
+/// Stock has no LZO, and zstd only in its native library. aircompressor's codecs stand in for those.
+fn stock_class(codec: Codec) -> &'static str {
+    match codec {
+        Codec::Zstd => "io.airlift.compress.zstd.ZstdCodec",
+        Codec::Lzop => "io.airlift.compress.lzo.LzopCodec",
+        Codec::Lzo => "io.airlift.compress.lzo.LzoCodec",
+        _ => codec.class(),
+    }
+}
+
+fn reducer_for_each_core() -> String {
+    format!("-Dmapreduce.job.reduces={}", cores())
+}
+
+pub fn time(command: &mut Command) -> Duration {
     // Or else this run would pay for writing back what the one before it left.
     nix::unistd::sync();
     let started = Instant::now();
