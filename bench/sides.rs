@@ -119,7 +119,8 @@ impl Stock {
             return Vec::new();
         }
         if work.key == "files" {
-            let split = format!("-Dmapreduce.input.fileinputformat.split.maxsize={}", SMALL_FILES_BYTES / cores());
+            let split =
+                format!("-Dmapreduce.input.fileinputformat.split.maxsize={}", SMALL_FILES_BYTES / cores());
             return vec![split, reducer_for_each_core()];
         }
         if !work.is_small {

@@ -93,6 +93,9 @@ pub struct UpOptions {
     /// How the cluster is shared [default: capacity]
     #[arg(long, ignore_case = true)]
     pub scheduler: Option<Scheduler>,
+    /// Add a standby ResourceManager, and ZooKeeper unless hadoop.zk.address names one
+    #[arg(long)]
+    pub ha: bool,
     /// A Hadoop configuration folder to lay over the generated settings
     #[arg(long, value_name = "DIR")]
     pub conf: Option<PathBuf>,

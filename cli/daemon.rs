@@ -22,6 +22,8 @@ pub enum Role {
     ResourceManager,
     NodeManager,
     HistoryServer,
+    /// Not Heddle's own, but `up` runs it beside those.
+    ZooKeeper,
 }
 
 impl Role {
@@ -33,6 +35,7 @@ impl Role {
             Self::ResourceManager => "resourcemanager",
             Self::NodeManager => "nodemanager",
             Self::HistoryServer => "historyserver",
+            Self::ZooKeeper => "zookeeper",
         }
     }
 }
@@ -57,6 +60,7 @@ pub fn run(role: Role, overrides: &[Assignment]) -> Result<()> {
             Role::ResourceManager => ResourceManager::start(&config).await?.run_until(stop).await?,
             Role::NodeManager => NodeManager::start(&config).await?.run_until(stop).await?,
             Role::HistoryServer => HistoryServer::start(&config).await?.run_until(stop).await?,
+            Role::ZooKeeper => unreachable!("no command runs it"),
         }
         Ok(())
     });

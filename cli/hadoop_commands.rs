@@ -53,7 +53,9 @@ impl Tool {
                 crate::mapred::JOB.run(&config, args)
             }
             (Self::Hadoop | Self::Yarn, "jar") => jar::run(conf_dir, args),
-            (Self::Mapred, "streaming") => jar::run(conf_dir, &[std::slice::from_ref(command), args].concat()),
+            (Self::Mapred, "streaming") => {
+                jar::run(conf_dir, &[std::slice::from_ref(command), args].concat())
+            }
             (_, "version") => {
                 print(&format!("Hadoop {HADOOP_VERSION}\nHeddle {}", env!("CARGO_PKG_VERSION")))
             }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod daemon;
+mod haadmin;
 mod hadoop_commands;
 mod jar;
 mod local;

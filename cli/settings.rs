@@ -7,8 +7,9 @@ use anyhow::Result;
 use heddle_common::Config;
 use heddle_common::config::SettingInfo;
 
-const SECTIONS: [(&str, &[SettingInfo]); 15] = [
+const SECTIONS: [(&str, &[SettingInfo]); 16] = [
     ("Everything", heddle_common::settings::ALL),
+    ("ZooKeeper", heddle_common::ha::settings::ALL),
     ("HDFS clients and daemons", heddle_hdfs_client::settings::ALL),
     ("File shell", heddle_tools::shell::settings::ALL),
     ("NameNode", heddle_namenode::settings::ALL),

@@ -12,6 +12,7 @@ use heddle_common::security::home_dir;
 use heddle_yarn::HADOOP_VERSION;
 
 use super::shape::{Daemon, Shape};
+use super::{ports, zookeeper};
 use crate::hadoop_commands::Tool;
 
 /// Names the folder when `--dir` does not.
@@ -119,6 +120,9 @@ impl Folder {
         let jar_dir = self.0.join("share/hadoop/tools/lib");
         fs::create_dir_all(&jar_dir)?;
         fs::write(jar_dir.join(format!("hadoop-streaming-{HADOOP_VERSION}.jar")), "")?;
+        if let Some(daemon) = shape.zookeeper() {
+            zookeeper::prepare(self, &self.data(&daemon), shape.ports[ports::ZOOKEEPER])?;
+        }
         let heddle = std::env::current_exe()?;
         for tool in Tool::ALL {
             replace(&self.bin().join(tool.name()), |draft| std::os::unix::fs::symlink(&heddle, draft))?;

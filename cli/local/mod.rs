@@ -7,6 +7,7 @@ mod queues;
 mod shape;
 mod status;
 mod up;
+mod zookeeper;
 
 use std::io::{self, Write};
 

@@ -12,8 +12,12 @@ use super::shape::node_address;
 /// Below the range from which Linux gives ports to outgoing connections, so that they stay free.
 const SPARE_PORTS: Range<u16> = 20_000..32_000;
 
+/// Not a setting: only `up` reads it.
+pub const ZOOKEEPER: &str = "zookeeper";
+
 /// The key, Hadoop's usual port, and what precedes the port in the key's value.
-const PORTS: [(&str, u16, &str); 13] = [
+const PORTS: [(&str, u16, &str); 14] = [
+    (ZOOKEEPER, 2181, ""),
     ("fs.defaultFS", 8020, "hdfs://127.0.0.1:"),
     ("dfs.datanode.address", 9866, "${heddle.node.address}:"),
     ("yarn.resourcemanager.address", 8032, "127.0.0.1:"),
@@ -46,7 +50,7 @@ pub fn choose_missing(ports: &mut BTreeMap<String, u16>, nodes: u8, avoid_usual:
 }
 
 pub fn configure(ports: &BTreeMap<String, u16>, config: &mut Config) {
-    for (key, usual, prefix) in PORTS {
+    for (key, usual, prefix) in PORTS.into_iter().filter(|(key, ..)| *key != ZOOKEEPER) {
         config.set(key, format!("{prefix}{}", ports.get(key).unwrap_or(&usual)));
     }
 }

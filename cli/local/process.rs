@@ -14,21 +14,20 @@ use heddle_common::config::CONF_DIR_VARIABLE;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::Folder;
 use super::shape::Daemon;
+use super::{Folder, zookeeper};
+use crate::daemon::Role;
 
 /// How long a daemon has to stop before it is killed.
 const GRACE: Duration = Duration::from_secs(30);
 
 pub fn start(folder: &Folder, daemon: &Daemon) -> Result<Child> {
-    let start = || {
+    let mut command = command(folder, daemon)?;
+    let mut start = || {
         let mut pid_file = File::create(folder.pid_file(daemon))?;
         pid_file.lock()?;
         let log = File::options().create(true).append(true).open(folder.log(daemon))?;
 
-        let mut command = Command::new(std::env::current_exe()?);
-        command.arg(daemon.role.name());
-        command.args(daemon.own_settings(folder).map(|(key, value)| format!("-D{key}={value}")));
         command
             .env(CONF_DIR_VARIABLE, folder.conf())
             .env_remove("HADOOP_USER_NAME")
@@ -42,6 +41,16 @@ pub fn start(folder: &Folder, daemon: &Daemon) -> Result<Child> {
         io::Result::Ok(child)
     };
     start().with_context(|| format!("cannot start {} in {folder}", daemon.id()))
+}
+
+pub fn command(folder: &Folder, daemon: &Daemon) -> Result<Command> {
+    if daemon.role == Role::ZooKeeper {
+        return zookeeper::command(folder);
+    }
+    let mut command = Command::new(std::env::current_exe()?);
+    command.arg(daemon.role.name());
+    command.args(daemon.own_settings(folder).into_iter().map(|(key, value)| format!("-D{key}={value}")));
+    Ok(command)
 }
 
 /// The daemon's process, if it is running.

@@ -4,12 +4,14 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use heddle_common::Config;
+use heddle_common::ha::settings as zookeeper;
 use heddle_mrappmaster::client_service::settings as history;
 use serde::Serialize;
 
 use super::shape::Daemon;
 use super::{Folder, process};
 use crate::daemon::Role;
+use crate::haadmin;
 
 #[derive(Serialize)]
 struct Status {
@@ -48,6 +50,11 @@ fn describe(folder: &Folder, daemon: &Daemon, mut config: Config) -> Result<Daem
     for (key, value) in daemon.own_settings(folder) {
         config.set(key, value);
     }
+    let managers = haadmin::Service::of_resource_managers(&config)?;
+    let rival = managers.members.iter().find(|member| member.id == daemon.id());
+    if let Some(rival) = rival {
+        config = heddle_yarn::ha::config_of(&config, &rival.id)?;
+    }
     let (rpc, http) = match daemon.role {
         Role::NameNode => (heddle_hdfs_client::settings::namenode_address(&config)?, None),
         Role::DataNode => (config.get(&heddle_datanode::settings::ADDRESS)?, None),
@@ -59,13 +66,15 @@ fn describe(folder: &Folder, daemon: &Daemon, mut config: Config) -> Result<Daem
             config.get(&heddle_yarn::settings::RM_ADDRESS)?,
             Some(config.get(&heddle_yarn::settings::RM_WEB_ADDRESS)?),
         ),
+        Role::ZooKeeper => (config.get(&zookeeper::ADDRESS)?.unwrap_or_default().parse()?, None),
         Role::HistoryServer => (config.get(&history::ADDRESS)?, Some(config.get(&history::WEB_ADDRESS)?)),
     };
     let pid = process::find(folder, daemon)?;
     let state = match (pid, daemon.role) {
         (None, _) => "down",
+        (Some(_), _) if rival.is_some_and(|rival| !rival.is_active()) => "standby",
         (Some(_), Role::NameNode | Role::ResourceManager) => "active",
-        (Some(_), Role::DataNode | Role::NodeManager | Role::HistoryServer) => "running",
+        (Some(_), Role::DataNode | Role::NodeManager | Role::HistoryServer | Role::ZooKeeper) => "running",
     };
     Ok(DaemonStatus {
         role: daemon.role.name(),

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use heddle_common::clock::now_ms;
 use heddle_common::ipc::{self, CallError, Identity};
 use heddle_common::net::Dialer;
+use heddle_common::proto::HaRequestSource;
 use heddle_common::{Backoff, Config};
 use heddle_mrappmaster::client_service::protocol::HISTORY;
 use heddle_mrappmaster::client_service::settings::ADDRESS as HISTORY_ADDRESS;
@@ -18,9 +19,10 @@ use super::shape::{Daemon, Shape, node_address};
 use super::{Folder, process, quoted};
 use crate::arguments::UpOptions;
 use crate::daemon::Role;
-use crate::settings;
+use crate::{haadmin, settings};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(120);
+const ELECTION_TIMEOUT: Duration = Duration::from_secs(40);
 
 pub fn up(options: &UpOptions) -> Result<()> {
     let folder = options.cluster.folder()?;
@@ -42,6 +44,8 @@ pub fn up(options: &UpOptions) -> Result<()> {
             ),
         }
     }
+    // Before the cluster remembers an option that it lacks the program for.
+    stopped.iter().try_for_each(|daemon| process::command(&folder, daemon).map(drop))?;
     folder.write(&shape)?;
     queues.write(&folder)?;
     if let Err(error) = start(&folder, &shape, &stopped) {
@@ -97,6 +101,7 @@ struct Readiness {
     yarn: YarnClient,
     hdfs: heddle_hdfs_client::Client,
     history: ipc::Client,
+    managers: haadmin::Service,
     nodes: u8,
     /// The masters may still list a restarted daemon's former self, so only later signs of life count.
     since_ms: u64,
@@ -112,20 +117,40 @@ impl Readiness {
             Identity::current(),
             Dialer::from_config(&config)?,
         );
-        Ok(Self { yarn, hdfs, history, nodes: shape.nodes, since_ms: now_ms(), started: started.to_vec() })
+        let managers = haadmin::Service::of_resource_managers(&config)?;
+        Ok(Self {
+            yarn,
+            hdfs,
+            history,
+            managers,
+            nodes: shape.nodes,
+            since_ms: now_ms(),
+            started: started.to_vec(),
+        })
     }
 
     fn wait(&self) -> Result<()> {
-        Backoff::new(Duration::from_millis(1), Duration::from_millis(8)).retry(
-            READY_TIMEOUT,
-            |_| true,
-            || self.check(),
-        )?;
+        let backoff = || Backoff::new(Duration::from_millis(1), Duration::from_millis(8));
+        backoff().retry(ELECTION_TIMEOUT, |_| true, || self.elect())?;
+        backoff().retry(READY_TIMEOUT, |_| true, || self.check())?;
         // The cluster stays up, since freeing a full disk may take HDFS.
         for node in self.yarn.nodes_in(&[NodeState::Unhealthy])? {
             eprintln!("heddle: the node {} can run no job: {}", node.id, node.health_report);
         }
         Ok(())
+    }
+
+    /// A cluster that starts has `rm1` active. One that was running keeps its own choice.
+    fn elect(&self) -> Result<()> {
+        let members = &self.managers.members;
+        let is_new = |member: &haadmin::Member| self.started.iter().any(|daemon| daemon.id() == member.id);
+        members.iter().filter(|member| is_new(member)).try_for_each(|member| member.state().map(drop))?;
+        match members.first() {
+            Some(first) if members.iter().all(is_new) => {
+                Ok(first.activate(HaRequestSource::RequestByUserForced)?)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn check(&self) -> Result<()> {

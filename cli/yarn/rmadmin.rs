@@ -3,39 +3,57 @@
 use std::io::Write;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use heddle_common::security::hadoop_user;
-use heddle_common::{Backoff, Config, describe};
-use heddle_yarn::{AdminClient, Decommission, NodeResize, Resource, YarnError};
+use heddle_common::{Backoff, Config};
+use heddle_yarn::{AdminClient, Decommission, NodeResize, Resource};
 
 use super::FAILURE;
 use super::options::{Misuse, Options, parsed};
 use super::output::joined;
+use crate::haadmin;
 
 pub const USAGE: &str = "\
 usage: yarn rmadmin -refreshQueues
        yarn rmadmin -refreshNodes [-g|-graceful [SECONDS] -client|-server]
        yarn rmadmin -updateNodeResource HOST:PORT MB VCORES [OVERCOMMIT_SECONDS]
        yarn rmadmin -updateNodeResource HOST:PORT memory-mb=MB,vcores=VCORES [OVERCOMMIT_SECONDS]
-       yarn rmadmin -getGroups [USER...]";
+       yarn rmadmin -getGroups [USER...]
+       yarn rmadmin -getServiceState ID | -getAllServiceState | -checkHealth ID
+       yarn rmadmin -failover FROM TO
+       yarn rmadmin -transitionToActive [--forceactive] [--forcemanual] ID
+       yarn rmadmin -transitionToStandby [--forcemanual] ID";
 
 pub fn run(config: &Config, options: &Options, out: &mut dyn Write) -> Result<i32> {
-    let action = options.action(&[
+    let own: [&[&str]; 4] = [
         &["refreshQueues"],
         &["refreshNodes", "g", "graceful", "client", "server"],
         &["updateNodeResource"],
         &["getGroups"],
-    ])?;
-    let values = options.values(action).unwrap_or_default();
-    let outcome = perform(&AdminClient::new(config)?, action, values, options, out);
+    ];
+    let action = options.action(&[&own[..], &haadmin::ACTIONS].concat())?;
+    let outcome = if own.iter().any(|choice| choice[0] == action) {
+        perform(&AdminClient::new(config)?, action, options.values(action).unwrap_or_default(), options, out)
+    } else {
+        steer(config, action, options, out)
+    };
     // Unlike the other commands, this one reports the ResourceManager's refusals as it does misuse.
-    match outcome.as_ref().err().and_then(|error| error.downcast_ref::<YarnError>()) {
-        Some(error) => {
-            eprintln!("{action}: {}", describe(error));
+    match outcome {
+        Err(error) if !error.is::<Misuse>() => {
+            eprintln!("{action}: {error:#}");
             Ok(FAILURE)
         }
-        None => outcome.map(|()| 0),
+        outcome => outcome.map(|()| 0),
     }
+}
+
+fn steer(config: &Config, action: &str, options: &Options, out: &mut dyn Write) -> Result<()> {
+    let managers = haadmin::Service::of_resource_managers(config)?;
+    ensure!(
+        !managers.members.is_empty(),
+        "Cannot run -{action} when ResourceManager HA is not enabled; start the cluster with `heddle up --ha`"
+    );
+    managers.perform(action, options, out)
 }
 
 fn perform(

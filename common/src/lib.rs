@@ -8,6 +8,7 @@ pub mod checksum;
 pub mod clock;
 pub mod config;
 pub mod disk;
+pub mod ha;
 pub mod handover;
 #[cfg(feature = "http")]
 pub mod http;

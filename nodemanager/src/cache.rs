@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
-use heddle_common::ids::ApplicationId;
-use heddle_common::{Config, ConfigError};
 use heddle_common::disk::close_everywhere;
+use heddle_common::ids::ApplicationId;
 use heddle_common::settings::ARCHIVE_LIMIT;
+use heddle_common::{Config, ConfigError};
 use heddle_formats::archive::{Format, Unpacker};
 use heddle_fs::{FileStatus, FileSystem, FileSystems, FsError, FsPath, ReadFile};
 use heddle_yarn::{LocalResource, ResourceKind, Visibility};

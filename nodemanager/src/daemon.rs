@@ -6,11 +6,12 @@ use std::sync::{Arc, mpsc};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use heddle_common::config::{CONF_DIR_VARIABLE, Setting};
-use heddle_common::ipc::{self, Identity};
-use heddle_common::net::{Address, Dialer, listen};
+use heddle_common::ipc::Identity;
+use heddle_common::net::{Address, listen};
 use heddle_common::security::current_user;
 use heddle_common::settings::NODE_ADDRESS;
 use heddle_common::{Config, ConfigError, clock, http};
+use heddle_yarn::ha;
 use heddle_yarn::settings::{AGGREGATES_LOGS, ALLOCATION_EXPIRY, RM_TRACKER_ADDRESS};
 use heddle_yarn::{NodeId, Resource, SHUFFLE_SERVICE};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate};
@@ -26,7 +27,7 @@ use crate::logs::aggregator::{Aggregator, LAST_UPLOADS, Order};
 use crate::node::Node;
 use crate::process::Supervisor;
 use crate::shuffle::ShuffleService;
-use crate::tracker::{Signal, Tracker};
+use crate::tracker::{FAILOVER_PATIENCE, Signal, Tracker};
 use crate::{NodeManagerError, rpc, settings, web};
 
 /// A NodeManager that is serving. Dropping it stops it and its containers, without waiting for them.
@@ -45,8 +46,7 @@ impl NodeManager {
     pub async fn start(config: &Config) -> Result<Self, NodeManagerError> {
         let capability = capability(config)?;
         let (checks, aggregator) = (Checks::read(config)?, Aggregator::new(config)?);
-        let manager = config.get(&RM_TRACKER_ADDRESS)?;
-        let rpc = ipc::Client::new(manager, Identity::User(current_user()), Dialer::from_config(config)?);
+        let rpc = ha::client(config, &RM_TRACKER_ADDRESS, Identity::User(current_user()), FAILOVER_PATIENCE)?;
         let address = config.get(&settings::ADDRESS)?;
         let listener = listen(&address, settings::ADDRESS.key).await?;
         let bound = listener.local_addr()?;

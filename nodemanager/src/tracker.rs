@@ -6,7 +6,7 @@
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use heddle_common::ipc::{self, CallError};
+use heddle_common::ipc::{CallError, FailoverClient};
 use heddle_common::security::SecretKey;
 use heddle_common::{Backoff, describe};
 use heddle_yarn::proto::{self, NodeAction};
@@ -21,6 +21,8 @@ use crate::node::{ContainerView, Keys, Node};
 use crate::process::StopReason;
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
+/// Short, so that the node notices a signal to stop. It tries again for ever.
+pub const FAILOVER_PATIENCE: Duration = Duration::from_secs(1);
 const UNREGISTER_TIMEOUT: Duration = Duration::from_secs(1);
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -32,7 +34,7 @@ pub enum Signal {
 
 pub struct Tracker {
     pub node: Arc<Node>,
-    pub rpc: ipc::Client,
+    pub rpc: FailoverClient,
     pub signals: mpsc::Receiver<Signal>,
     /// True while the ResourceManager may grant containers here.
     pub is_running: watch::Sender<bool>,
@@ -252,7 +254,7 @@ fn backoff() -> Backoff {
 }
 
 /// Signals the tracker whenever the ResourceManager has news, until the tracker is gone.
-fn await_commands(id: NodeId, rpc: &ipc::Client, to_tracker: &mpsc::Sender<Signal>) {
+fn await_commands(id: NodeId, rpc: &FailoverClient, to_tracker: &mpsc::Sender<Signal>) {
     let mut request = proto::AwaitCommandsRequest { node_id: Some(id.into()), seen: Some(0) };
     let mut retries = backoff();
     loop {

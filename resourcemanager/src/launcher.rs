@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use heddle_common::describe;
 use heddle_common::ipc::CallError;
@@ -9,11 +10,28 @@ use heddle_common::security::Credentials;
 use heddle_yarn::tokens::MasterClaim;
 use heddle_yarn::{LaunchContext, NodeClient, YarnError};
 
-use crate::cluster::{Grant, Terms};
+use crate::cluster::{Cluster, Grant, Terms, Topic};
 use crate::shell::{Fixed, Shell};
 
-/// Asks the grant's node to run the master, and tells the cluster if it will not. It blocks.
-pub fn launch(shell: &Arc<Shell>, grant: &Grant, terms: &Terms) {
+const LEASE_POLL: Duration = Duration::from_millis(20);
+
+/// Asks the grant's node to run the master, and tells the cluster if it will not.
+pub async fn launch(shell: Arc<Shell>, grant: Grant, terms: Arc<Terms>) {
+    let (id, lease) = (grant.id.attempt.application, &shell.fixed.lease);
+    // A successor that did not know of this master would start another.
+    while shell.fixed.has_rivals {
+        let is_stored = |cluster: &Cluster| cluster.is_stored(id).then_some(());
+        match shell.wait_for(Topic::Application(id), LEASE_POLL, is_stored).await {
+            _ if lease.is_revoked() => return,
+            Some(()) if lease.is_held() => break,
+            Some(()) => tokio::time::sleep(LEASE_POLL).await,
+            None => {}
+        }
+    }
+    heddle_common::blocking(move || start(&shell, &grant, &terms)).await;
+}
+
+fn start(shell: &Arc<Shell>, grant: &Grant, terms: &Terms) {
     let fixed = &shell.fixed;
     let nodes = NodeClient::new(fixed.dialer.clone());
     nodes.add_token(

@@ -5,6 +5,7 @@
 //! computes, nor how a node runs a container.
 
 mod cluster;
+mod contender;
 mod daemon;
 mod keys;
 mod launcher;
@@ -13,6 +14,8 @@ mod refresh;
 mod requests;
 mod rest;
 mod rpc;
+mod seat;
+mod service;
 pub mod settings;
 mod shell;
 mod store;

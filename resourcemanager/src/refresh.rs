@@ -48,7 +48,7 @@ pub fn refresh_nodes(shell: &Arc<Shell>, decommission: Decommission) -> Result<(
 }
 
 /// The configuration folder as it is now, under the settings that were given with `-D`.
-fn reread(config: &Config) -> Result<Config, ConfigError> {
+pub fn reread(config: &Config) -> Result<Config, ConfigError> {
     let mut fresh = config.dir().map_or_else(|| Ok(Config::new()), Config::from_dir)?;
     for (key, value) in config.iter().filter(|(key, _)| config.file_of(key).is_none()) {
         fresh.set(key, value);

@@ -6,11 +6,12 @@ use std::time::Duration;
 use heddle_common::blocking;
 use heddle_common::ids::ApplicationId;
 use heddle_common::security::{Caller, Credentials, groups_of};
-use heddle_scheduler::User;
+use heddle_scheduler::{Acl, User};
 use heddle_yarn::{ApplicationSubmission, InvalidRecord};
 
 use crate::cluster::{Actor, Cluster, Refusal, Submitter, Topic};
 use crate::shell::Shell;
+use crate::store::{LONGEST_SUBMISSION, stored_length};
 
 /// How long a change waits for the disk before its caller is told to try again.
 const STORE_PATIENCE: Duration = Duration::from_secs(45);
@@ -27,11 +28,15 @@ pub enum RequestError {
     NotStored(ApplicationId),
 }
 
+pub async fn actor(caller: &Caller, administrators: &Acl) -> Actor {
+    let name = caller.user.clone();
+    let user = blocking(|| User { groups: groups_of(&name), name }).await;
+    Actor { is_admin: caller.is_admin || administrators.allows(&user), user }
+}
+
 impl Shell {
     pub async fn actor(&self, caller: &Caller) -> Actor {
-        let name = caller.user.clone();
-        let user = blocking(|| User { groups: groups_of(&name), name }).await;
-        Actor { is_admin: caller.is_admin || self.fixed.administrators.allows(&user), user }
+        actor(caller, &self.fixed.administrators).await
     }
 
     /// Returns once the application is stored.
@@ -42,6 +47,14 @@ impl Shell {
     ) -> Result<(), RequestError> {
         Credentials::decode(&submission.master.tokens)
             .map_err(|error| InvalidRecord(format!("the master's tokens are malformed: {error}")))?;
+        if self.fixed.has_rivals
+            && let length @ LONGEST_SUBMISSION.. = stored_length(&submission)
+        {
+            let problem = format!(
+                "the submission has {length} bytes, and ZooKeeper takes {LONGEST_SUBMISSION}; ship large data as files"
+            );
+            return Err(InvalidRecord(problem).into());
+        }
         let (id, User { name, groups }) = (submission.id, self.actor(caller).await.user);
         let submitter = Submitter { user: name, groups, is_owner: caller.is_trusted };
         self.with(|cluster| cluster.submit(submission, submitter))?;

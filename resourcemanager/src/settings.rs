@@ -9,6 +9,10 @@ heddle_common::settings! {
     pub RECOVERY_ENABLED: bool = "yarn.resourcemanager.recovery.enabled", "true";
     /// The local folder in which the ResourceManager stores its state.
     pub STATE_DIR: PathBuf = "yarn.resourcemanager.fs.state-store.uri", "${hadoop.tmp.dir}/yarn/system/rmstore";
+    /// Which of several ResourceManagers this is. By default it is the one whose address is on this host.
+    pub HA_ID: Option<String> = "yarn.resourcemanager.ha.id", "";
+    /// Tells clusters apart that share a ZooKeeper ensemble.
+    pub CLUSTER_ID: String = "yarn.resourcemanager.cluster-id", "yarn";
     /// How many ended applications are remembered.
     pub MAX_COMPLETED_APPLICATIONS: usize = "yarn.resourcemanager.max-completed-applications", "1000";
     /// After a restart, how long a master or its node has to return before the master is replaced.

@@ -4,6 +4,7 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
+use heddle_common::ha::Lease;
 use heddle_common::ids::ApplicationId;
 use heddle_common::net::{Address, Dialer};
 use heddle_common::{Config, clock};
@@ -22,6 +23,9 @@ pub struct Fixed {
     pub config: Config,
     pub epoch: u32,
     pub keys: Keys,
+    pub lease: Lease,
+    /// Whether another ResourceManager may take over, from ZooKeeper.
+    pub has_rivals: bool,
     pub dialer: Dialer,
     pub allocation_expiry_ms: u64,
     pub administrators: heddle_scheduler::Acl,
@@ -167,8 +171,7 @@ impl Shell {
                 Effect::Store(record) => records.push(record),
                 Effect::Launch(..) if guarded.to_store.is_none() => {}
                 Effect::Launch(grant, terms) => {
-                    let shell = self.clone();
-                    self.runtime.spawn_blocking(move || launcher::launch(&shell, &grant, &terms));
+                    drop(self.runtime.spawn(launcher::launch(self.clone(), grant, terms)))
                 }
                 // Dropping a sender wakes its receiver.
                 Effect::Wake(topic) => drop(guarded.waiters.remove(&topic)),

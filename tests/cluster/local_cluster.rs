@@ -65,7 +65,10 @@ fn generated_records_sort_and_validate() {
 #[test]
 fn up_starts_only_what_is_not_running() {
     let cluster = LocalCluster::up(HEDDLE, "");
-    assert_eq!(fields(&cluster, "role"), ["namenode", "resourcemanager", "datanode", "nodemanager", "historyserver"]);
+    assert_eq!(
+        fields(&cluster, "role"),
+        ["namenode", "resourcemanager", "datanode", "nodemanager", "historyserver"]
+    );
     assert_eq!(fields(&cluster, "state"), ["active", "active", "running", "running", "running"]);
     cluster.run("echo a b a | hdfs dfs -put - /in");
 
@@ -93,7 +96,9 @@ fn a_stopped_cluster_and_a_taken_port_each_get_one_line() {
         assert!(stderr.contains("`heddle up`") && stderr.lines().count() == 1, "{command}: {stderr}");
     }
 
-    for (id, port) in [("nn1", "rpc"), ("rm1", "http"), ("dn1", "rpc"), ("nm1", "rpc"), ("hs1", "rpc"), ("hs1", "http")] {
+    for (id, port) in
+        [("nn1", "rpc"), ("rm1", "http"), ("dn1", "rpc"), ("nm1", "rpc"), ("hs1", "rpc"), ("hs1", "http")]
+    {
         let address = cluster.daemon(id)[port].as_str().unwrap().to_owned();
         let _taken = TcpListener::bind(&address).unwrap();
         let stderr = cluster.shell("heddle up").refusal();

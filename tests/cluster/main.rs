@@ -2,6 +2,7 @@
 
 mod commit;
 mod examples;
+mod failover;
 mod faults;
 mod history;
 mod local_cluster;

@@ -10,7 +10,13 @@ use crate::HEDDLE;
 /// A crate may depend only on the layers below its own. So no daemon can depend on another.
 const LAYERS: [&[&str]; 10] = [
     &["heddle"],
-    &["heddle-resourcemanager", "heddle-nodemanager", "heddle-namenode", "heddle-datanode", "heddle-historyserver"],
+    &[
+        "heddle-resourcemanager",
+        "heddle-nodemanager",
+        "heddle-namenode",
+        "heddle-datanode",
+        "heddle-historyserver",
+    ],
     &["heddle-scheduler"],
     &["heddle-tools", "heddle-examples"],
     &["heddle-job"],

@@ -1,6 +1,7 @@
 //! Heddle against stock Hadoop's own code, and other people's clients. Needs Java, Maven and Python.
 
 mod descriptors;
+mod failover;
 mod formats;
 mod history;
 mod rest;

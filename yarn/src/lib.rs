@@ -6,6 +6,7 @@
 mod client;
 mod environment;
 mod error;
+pub mod ha;
 pub mod protocol;
 mod records;
 pub mod settings;

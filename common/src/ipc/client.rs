@@ -1,11 +1,12 @@
 use std::io::{self, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::{MsgFlags, recv};
 use parking_lot::Mutex;
 use prost::Message;
@@ -24,7 +25,9 @@ use crate::proto::{
 use crate::security::{Token, hadoop_user, random_bytes};
 use crate::writable::invalid_data;
 
-const CALL_TIMEOUT: Duration = Duration::from_secs(120);
+pub(super) const CALL_TIMEOUT: Duration = Duration::from_secs(120);
+/// How often a call that may be abandoned asks whether it is still wanted.
+const WANT_INTERVAL_MS: u16 = 50;
 const MAX_IDLE_CONNECTIONS: usize = 16;
 
 /// Who a client says it is.
@@ -59,6 +62,8 @@ struct Shared {
 /// An answer: the rest of a successful frame, or the server's refusal.
 type Reply = Result<Bytes, RemoteError>;
 
+type IsWanted<'a> = Option<&'a dyn Fn() -> bool>;
+
 impl Client {
     pub fn new(address: Address, identity: Identity, dialer: Dialer) -> Self {
         let (client_id, next_call_id, idle) = (random_bytes(), AtomicI32::new(0), Mutex::default());
@@ -83,13 +88,24 @@ impl Client {
         request: &Q,
         timeout: Duration,
     ) -> Result<R, CallError> {
+        self.call_while(method, request, timeout, None)
+    }
+
+    /// Stops waiting for the answer once `is_wanted` says no.
+    pub(super) fn call_while<Q: Message, R: Message + Default>(
+        &self,
+        method: &Method<Q, R>,
+        request: &Q,
+        timeout: Duration,
+        is_wanted: IsWanted,
+    ) -> Result<R, CallError> {
         let call_id = self.0.next_call_id.fetch_add(1, Ordering::Relaxed) & i32::MAX;
         let call = Frame::new(&self.header(call_id)).with(&RequestHeader {
             method_name: method.name.to_owned(),
             declaring_class_protocol_name: method.protocol.to_owned(),
             client_protocol_version: 1,
         });
-        let mut body = self.exchange(method.protocol, method.name, call.with(request), timeout)?;
+        let mut body = self.exchange(method.protocol, method.name, call.with(request), timeout, is_wanted)?;
         frame::next(&mut body).map_err(|error| self.failure(method.name, error))
     }
 
@@ -99,6 +115,7 @@ impl Client {
         method: &'static str,
         call: Frame,
         timeout: Duration,
+        is_wanted: IsWanted,
     ) -> Result<Bytes, CallError> {
         let failure = |error| self.failure(method, error);
         let (mut connection, is_new) = match self.take_idle() {
@@ -108,9 +125,9 @@ impl Client {
         connection.set_timeout(timeout).map_err(failure)?;
         let mut bytes = call.into_bytes();
         if is_new {
-            bytes.splice(..0, self.greeting(&mut connection, protocol).map_err(failure)??);
+            bytes.splice(..0, self.greeting(&mut connection, protocol, is_wanted).map_err(failure)??);
         }
-        let reply = connection.round_trip(&bytes).map_err(failure)?;
+        let reply = connection.round_trip(&bytes, is_wanted).map_err(failure)?;
         let mut idle = self.0.idle.lock();
         if !connection.is_ended && idle.len() < MAX_IDLE_CONNECTIONS {
             idle.push(connection);
@@ -134,10 +151,11 @@ impl Client {
         &self,
         connection: &mut Connection,
         protocol: &str,
+        is_wanted: IsWanted,
     ) -> io::Result<Result<Vec<u8>, RemoteError>> {
         let (preamble, user) = match &self.0.identity {
             Identity::User(name) => (&frame::preamble(frame::PLAIN)[..], Some(name.clone())),
-            Identity::Token(token) => match connection.prove(token) {
+            Identity::Token(token) => match connection.prove(token, is_wanted) {
                 Ok(Ok(())) => (&[][..], None),
                 other => return other.map(|refusal| refusal.map(|()| Vec::new())),
             },
@@ -201,8 +219,22 @@ impl Connection {
         Ok(())
     }
 
-    fn round_trip(&mut self, request: &[u8]) -> io::Result<Reply> {
+    fn await_answer(&self, is_wanted: &dyn Fn() -> bool) -> io::Result<()> {
+        let started = Instant::now();
+        while matches!(
+            poll(&mut [PollFd::new(self.stream.get_ref().as_fd(), PollFlags::POLLIN)], WANT_INTERVAL_MS),
+            Ok(0) | Err(nix::Error::EINTR)
+        ) {
+            if !is_wanted() || self.timeout.is_some_and(|timeout| started.elapsed() > timeout) {
+                return Err(io::ErrorKind::TimedOut.into());
+            }
+        }
+        Ok(())
+    }
+
+    fn round_trip(&mut self, request: &[u8], is_wanted: IsWanted) -> io::Result<Reply> {
         self.stream.get_ref().write_all(request)?;
+        is_wanted.map_or(Ok(()), |is_wanted| self.await_answer(is_wanted))?;
         let mut prefix = [0; 4];
         self.stream.read_exact(&mut prefix)?;
         let mut bytes = vec![0; frame::length(prefix, frame::MAX_LENGTH)?];
@@ -218,14 +250,14 @@ impl Connection {
         })
     }
 
-    fn prove(&mut self, token: &Token) -> io::Result<Result<(), RemoteError>> {
+    fn prove(&mut self, token: &Token, is_wanted: IsWanted) -> io::Result<Result<(), RemoteError>> {
         let sasl = |state: SaslState, token, auths| {
             let message = RpcSasl { state: state.into(), token, auths };
             Frame::new(&request_header(frame::SASL_CALL_ID, &[])).with(&message).into_bytes()
         };
         let opening =
             [&frame::preamble(frame::SASL)[..], &sasl(SaslState::Negotiate, None, Vec::new())].concat();
-        let offer: RpcSasl = match self.round_trip(&opening)? {
+        let offer: RpcSasl = match self.round_trip(&opening, is_wanted)? {
             Ok(mut reply) => frame::next(&mut reply)?,
             Err(refusal) => return Ok(Err(refusal)),
         };
@@ -235,11 +267,8 @@ impl Connection {
         let exchange = Exchange::from_challenge(auth.challenge(), token)
             .ok_or_else(|| invalid_data("a bad challenge"))?;
         let choice = vec![SaslAuth { challenge: None, ..auth }];
-        let verdict: RpcSasl = match self.round_trip(&sasl(
-            SaslState::Initiate,
-            Some(exchange.response(&token.password)),
-            choice,
-        ))? {
+        let proof = sasl(SaslState::Initiate, Some(exchange.response(&token.password)), choice);
+        let verdict: RpcSasl = match self.round_trip(&proof, is_wanted)? {
             Ok(mut reply) => frame::next(&mut reply)?,
             Err(refusal) => return Ok(Err(refusal)),
         };

@@ -28,6 +28,13 @@ impl RemoteError {
         Self::new(Self::ACCESS_DENIED, message)
     }
 
+    pub fn standby() -> Self {
+        Self::new(
+            Self::STANDBY,
+            "the daemon is a standby; if no other is active, check that they reach ZooKeeper",
+        )
+    }
+
     pub fn invalid_token(message: impl Into<String>) -> Self {
         Self::new(Self::INVALID_TOKEN, message)
     }

@@ -7,6 +7,7 @@ mod client;
 mod digest;
 mod encoded;
 mod error;
+mod failover;
 mod frame;
 mod handshake;
 mod router;
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use client::{Client, Identity};
 pub use encoded::Encoded;
 pub use error::{CallError, RemoteError};
+pub use failover::FailoverClient;
 pub use router::Router;
 
 pub use crate::security::Caller;

@@ -1,6 +1,7 @@
 use std::collections::HashMap;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use prost::Message;
@@ -8,11 +9,15 @@ use tokio::net::TcpListener;
 
 use super::frame::{self, Frame};
 use super::{Call, Method, RemoteError, TokenVerifier, server};
+use crate::ha::protocol::AWAIT_ACTIVE;
 use crate::proto::RequestHeader;
 
 /// Resolves to the frame that it was given, with the response appended.
 pub(super) type Answer = Pin<Box<dyn Future<Output = Result<Frame, RemoteError>> + Send>>;
 type Handler = Box<dyn Fn(Call, Bytes, Frame) -> Answer + Send + Sync>;
+
+/// How long a standby keeps a caller that waits for it to become active.
+const ACTIVE_POLL: Duration = Duration::from_secs(1);
 
 /// A server under construction: a handler for each method, all sharing one state.
 pub struct Router<S> {
@@ -25,6 +30,7 @@ pub(super) struct Service {
     /// By protocol, then by method.
     handlers: HashMap<&'static str, HashMap<&'static str, Handler>>,
     pub tokens: Option<Arc<dyn TokenVerifier>>,
+    is_active: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 impl<S: Clone + Send + Sync + 'static> Router<S> {
@@ -63,6 +69,21 @@ impl<S: Clone + Send + Sync + 'static> Router<S> {
         self
     }
 
+    /// Answers as a standby unless `is_active` holds both before a call is handled and after. The calls that ask for
+    /// or change a daemon's role are exempt.
+    pub fn only_while(mut self, is_active: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        let is_active = self.service.is_active.insert(Arc::new(is_active)).clone();
+        self.route(&AWAIT_ACTIVE, move |_, _, ()| {
+            let is_active = is_active.clone();
+            async move {
+                if !is_active() {
+                    tokio::time::sleep(ACTIVE_POLL).await;
+                }
+                is_active().then_some(()).ok_or_else(RemoteError::standby)
+            }
+        })
+    }
+
     /// Serves until dropped, which closes every connection.
     pub async fn serve(self, listener: TcpListener) {
         server::accept_connections(listener, Arc::new(self.service)).await;
@@ -73,6 +94,10 @@ impl Service {
     pub async fn dispatch(&self, call: Call, mut body: Bytes, reply: Frame) -> Result<Frame, RemoteError> {
         let RequestHeader { method_name: method, declaring_class_protocol_name: protocol, .. } =
             frame::next(&mut body).map_err(|error| RemoteError::invalid_argument(error.to_string()))?;
+        let gate = self.is_active.as_ref().filter(|_| protocol != AWAIT_ACTIVE.protocol);
+        let check_active =
+            || gate.is_none_or(|is_active| is_active()).then_some(()).ok_or_else(RemoteError::standby);
+        check_active()?;
         let Some(methods) = self.handlers.get(protocol.as_str()) else {
             let problem = format!("this port does not serve {protocol}");
             return Err(RemoteError::new(RemoteError::NO_SUCH_PROTOCOL, problem));
@@ -81,6 +106,7 @@ impl Service {
             let problem = format!("Heddle does not implement {method} of {protocol}");
             return Err(RemoteError::new(RemoteError::NO_SUCH_METHOD, problem));
         };
-        handler(call, body, reply).await
+        let answer = handler(call, body, reply).await;
+        check_active().and(answer)
     }
 }

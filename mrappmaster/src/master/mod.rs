@@ -29,7 +29,7 @@ use containers::Containers;
 use shared::{Clock, Shared, Signal};
 
 /// How long a master waits for a ResourceManager that does not answer.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
 /// How long a finished master waits for its submitter to fetch the report.
 const LINGER: Duration = Duration::from_secs(5);
 

@@ -20,6 +20,7 @@ use heddle_common::ids::ApplicationId;
 use heddle_yarn::{InvalidRecord, Resource};
 use serde_json::{Value, json};
 
+pub use self::summary::standby_info;
 use crate::cluster::Refusal;
 use crate::proxy;
 use crate::requests::RequestError;

@@ -9,22 +9,41 @@ use serde_json::{Value, json};
 use super::{Manager, Reply, applications, listing, merged, minus, percent, resource};
 use crate::cluster::Cluster;
 
+const IN_ZOOKEEPER: &str = "ZKRMStateStore";
+
 pub async fn info(State(shell): Manager) -> Reply {
-    let started_ms = shell.with(|cluster| cluster.timestamp());
-    let store = if shell.fixed.is_durable { "FileSystemRMStateStore" } else { "NullRMStateStore" };
+    let store = match (shell.fixed.has_rivals, shell.fixed.is_durable) {
+        (true, _) => IN_ZOOKEEPER,
+        (false, true) => "FileSystemRMStateStore",
+        (false, false) => "NullRMStateStore",
+    };
+    Ok(describe(shell.with(|cluster| cluster.timestamp()), "ACTIVE", store))
+}
+
+/// A standby has no cluster to take its id from.
+pub fn standby_info() -> Json<Value> {
+    describe(0, "STANDBY", IN_ZOOKEEPER)
+}
+
+fn describe(started_ms: i64, state: &str, store: &str) -> Json<Value> {
     let build = format!("{HADOOP_VERSION} from Heddle {}", env!("CARGO_PKG_VERSION"));
-    Ok(Json(json!({"clusterInfo": {
+    let connection = match (store, state) {
+        (IN_ZOOKEEPER, "ACTIVE") => "CONNECTED",
+        (IN_ZOOKEEPER, _) => "UNKNOWN",
+        _ => "Could not find leader elector. Verify both HA and automatic failover are enabled.",
+    };
+    Json(json!({"clusterInfo": {
         "id": started_ms,
         "startedOn": started_ms,
         "state": "STARTED",
-        "haState": "ACTIVE",
+        "haState": state,
         "rmStateStoreName": format!("org.apache.hadoop.yarn.server.resourcemanager.recovery.{store}"),
         "resourceManagerVersion": HADOOP_VERSION,
         "resourceManagerBuildVersion": build,
         "hadoopVersion": HADOOP_VERSION,
         "hadoopBuildVersion": build,
-        "haZooKeeperConnectionState": "Could not find leader elector. Verify both HA and automatic failover are enabled.",
-    }})))
+        "haZooKeeperConnectionState": connection,
+    }}))
 }
 
 pub async fn metrics(State(shell): Manager) -> Reply {

@@ -6,6 +6,7 @@ pub mod master;
 pub mod queues;
 mod reports;
 pub mod tracker;
+mod transitions;
 
 use std::time::Duration;
 

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use heddle_common::checksum::crc32c;
-use heddle_common::disk::{DecodeError, Disk, Format, create_dir_durably, lock_dir};
+use heddle_common::disk::{DecodeError, Disk, Format, RealDisk, create_dir_durably, lock_dir};
 use heddle_common::ids::ApplicationId;
 
 use super::{StateStore, StoreError, Stored};
@@ -72,10 +72,19 @@ impl FileStore {
         self.logged_records = 0;
         Ok(stored)
     }
-}
 
-impl StateStore for FileStore {
-    fn take_over(&mut self) -> Result<Stored, StoreError> {
+    pub fn take_over_real(dir: &Path) -> Result<(Self, Stored), StoreError> {
+        let mut store = Self::open(Arc::new(RealDisk), dir)?;
+        store.take_over().map(|stored| (store, stored))
+    }
+
+    /// What a store in `dir` holds, if there is one.
+    pub fn left_in(dir: &Path) -> Result<Stored, StoreError> {
+        if dir.join(SNAPSHOT_FILE).exists() { Ok(Self::take_over_real(dir)?.1) } else { Ok(Stored::first()) }
+    }
+
+    /// Begins a new epoch and returns what earlier ones left. Call it once, first.
+    pub fn take_over(&mut self) -> Result<Stored, StoreError> {
         if let Some(Stored { epoch, keys, records }) = SNAPSHOT.load(&self.dir.join(SNAPSHOT_FILE))? {
             (self.head.epoch, self.head.keys) = (epoch + 1, keys);
             self.remember(records);
@@ -83,7 +92,9 @@ impl StateStore for FileStore {
         self.remember(read_log(&self.dir.join(LOG_FILE))?);
         self.fold()
     }
+}
 
+impl StateStore for FileStore {
     fn append(&mut self, records: &[Record]) -> Result<(), StoreError> {
         let body = BATCH.encode(records);
         let length = (body.len() as u64).to_be_bytes();

@@ -3,22 +3,22 @@
 mod file;
 #[cfg(test)]
 mod tests;
+mod zookeeper;
 
 use std::io;
 use std::path::PathBuf;
 
-use heddle_common::disk::FormatError;
+use heddle_common::disk::{DecodeError, FormatError};
+use heddle_common::ha::zookeeper::ZooKeeperError;
 use serde::{Deserialize, Serialize};
 
 pub use self::file::FileStore;
+pub use self::zookeeper::{LONGEST_SUBMISSION, Replica, ZooKeeperStore, stored_length};
 use crate::cluster::Record;
 use crate::keys::Keys;
 
 pub trait StateStore: Send {
-    /// Begins a new epoch and returns what earlier ones left. Call it once, first.
-    fn take_over(&mut self) -> Result<Stored, StoreError>;
-
-    /// Stores all of the records or none, and returns once they are durable.
+    /// Returns once the records are durable. Each application gets its latest one, or keeps an earlier one.
     fn append(&mut self, records: &[Record]) -> Result<(), StoreError>;
 }
 
@@ -31,7 +31,7 @@ pub struct Stored {
 }
 
 impl Stored {
-    fn first() -> Self {
+    pub fn first() -> Self {
         Self { epoch: 0, keys: Keys::generate(), records: Vec::new() }
     }
 }
@@ -46,16 +46,16 @@ pub enum StoreError {
         "{path} is damaged at byte {offset}: {problem}; restore it, or delete it to lose the latest applications"
     )]
     Damaged { path: PathBuf, offset: usize, problem: String },
+    #[error(transparent)]
+    ZooKeeper(#[from] ZooKeeperError),
+    #[error("cannot use the node `head` in ZooKeeper; delete it to start afresh, without the applications")]
+    DamagedHead(#[source] DecodeError),
 }
 
 /// The store of a cluster that is thrown away afterwards.
 pub struct NoStore;
 
 impl StateStore for NoStore {
-    fn take_over(&mut self) -> Result<Stored, StoreError> {
-        Ok(Stored::first())
-    }
-
     fn append(&mut self, _: &[Record]) -> Result<(), StoreError> {
         Ok(())
     }

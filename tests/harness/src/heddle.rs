@@ -89,7 +89,9 @@ pub struct LocalCluster {
 impl LocalCluster {
     pub fn up(heddle: &str, options: &str) -> Self {
         let mut cluster = Self { sandbox: Sandbox::new(heddle), exports: String::new() };
-        cluster.shell(&format!("heddle up --any-ports {options}")).stdout_bytes();
+        let up = format!("heddle up --any-ports {options}");
+        if options.contains("--ha") { cluster.with_zookeeper(&up) } else { cluster.shell(&up) }
+            .stdout_bytes();
         cluster.exports = cluster.shell("heddle env").stdout_text();
         cluster
     }
@@ -97,6 +99,13 @@ impl LocalCluster {
     /// Runs a line of shell after `eval "$(heddle env)"`.
     pub fn shell(&self, line: &str) -> Command {
         self.sandbox.shell(&format!("{}{line}", self.exports))
+    }
+
+    /// Like [`Self::shell`], on a machine that has ZooKeeper.
+    pub fn with_zookeeper(&self, line: &str) -> Command {
+        let mut command = self.shell(line);
+        command.env("ZOOKEEPER_HOME", crate::zookeeper::home());
+        command
     }
 
     pub fn conf_dir(&self) -> PathBuf {

@@ -10,6 +10,7 @@ mod ports;
 mod python;
 pub mod simulation;
 pub mod stock;
+pub mod zookeeper;
 
 use std::io::{Read, Write};
 use std::net::TcpStream;

@@ -21,3 +21,11 @@ pub fn fetch_once(name: &str, pins: &str, advice: &str, fetch: fn(&Path, &Path) 
     }
     dir
 }
+
+/// Copies the jars that a POM depends on.
+pub fn maven(pom: &Path, jars: &Path) -> Command {
+    let mut maven = Command::new("mvn");
+    maven.args(["-q", "-B", "dependency:copy-dependencies", "-f"]).arg(pom);
+    maven.arg(format!("-DoutputDirectory={}", jars.display()));
+    maven
+}

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use heddle_common::Config;
 use tempfile::TempDir;
 
-use crate::peers::fetch_once;
+use crate::peers::{fetch_once, maven};
 use crate::{CommandExt, FreePorts, Running, get_json, repository, wait_for};
 
 pub const SHELL: &str = "org.apache.hadoop.fs.FsShell";
@@ -47,14 +47,8 @@ const OPEN_JAVA_LANG: &str = "--add-opens=java.base/java.lang=ALL-UNNAMED";
 
 /// The folder of stock's jars, fetched on first use.
 pub fn jars() -> &'static Path {
-    static JARS: LazyLock<PathBuf> = LazyLock::new(|| {
-        fetch_once("stock", "pom.xml", "apt-get install default-jdk-headless maven", |pom, jars| {
-            let mut maven = Command::new("mvn");
-            maven.args(["-q", "-B", "dependency:copy-dependencies", "-f"]).arg(pom);
-            maven.arg(format!("-DoutputDirectory={}", jars.display()));
-            maven
-        })
-    });
+    static JARS: LazyLock<PathBuf> =
+        LazyLock::new(|| fetch_once("stock", "pom.xml", "apt-get install default-jdk-headless maven", maven));
     &JARS
 }
 

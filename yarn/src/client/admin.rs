@@ -18,7 +18,7 @@ impl AdminClient {
     }
 
     pub fn with_identity(config: &Config, identity: Identity) -> Result<Self, YarnError> {
-        Ok(Self { link: ManagerLink::new(config, config.get(&settings::RM_ADMIN_ADDRESS)?, identity)? })
+        Ok(Self { link: ManagerLink::new(config, &settings::RM_ADMIN_ADDRESS, identity)? })
     }
 
     /// Makes the ResourceManager read its scheduler's files again. After an error nothing has changed.

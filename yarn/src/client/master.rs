@@ -46,9 +46,8 @@ impl MasterClient {
 
     /// For an unmanaged master, whose token is in its application's report.
     pub fn with_token(config: &Config, token: Token) -> Result<Self, YarnError> {
-        let address = config.get(&settings::RM_SCHEDULER_ADDRESS)?;
         Ok(Self {
-            link: ManagerLink::new(config, address, Identity::Token(token))?,
+            link: ManagerLink::new(config, &settings::RM_SCHEDULER_ADDRESS, Identity::Token(token))?,
             nodes: NodeClient::new(Dialer::from_config(config)?),
             session: Arc::default(),
             news_seen: Arc::default(),

@@ -14,25 +14,25 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use heddle_common::config::Config;
-use heddle_common::ipc::{self, CallError, Identity, Method};
-use heddle_common::net::{Address, Dialer};
+use heddle_common::config::{Config, Setting};
+use heddle_common::ipc::{CallError, FailoverClient, Identity, Method};
+use heddle_common::net::Address;
 use prost::Message;
 
-use crate::{YarnError, settings};
+use crate::{YarnError, ha, settings};
 
 /// One of the ResourceManager's ports.
 #[derive(Clone)]
 struct ManagerLink {
-    rpc: ipc::Client,
+    rpc: FailoverClient,
     poll_interval: Duration,
     lacks_long_polls: Arc<AtomicBool>,
 }
 
 impl ManagerLink {
-    fn new(config: &Config, address: Address, identity: Identity) -> Result<Self, YarnError> {
+    fn new(config: &Config, port: &Setting<Address>, identity: Identity) -> Result<Self, YarnError> {
         Ok(Self {
-            rpc: ipc::Client::new(address, identity, Dialer::from_config(config)?),
+            rpc: ha::client(config, port, identity, config.get(&settings::FAILOVER_PATIENCE)?.0)?,
             poll_interval: config.get(&settings::POLL_INTERVAL)?.0,
             lacks_long_polls: Arc::default(),
         })

@@ -30,7 +30,7 @@ impl YarnClient {
     }
 
     pub fn with_identity(config: &Config, identity: Identity) -> Result<Self, YarnError> {
-        Ok(Self { link: ManagerLink::new(config, config.get(&settings::RM_ADDRESS)?, identity)? })
+        Ok(Self { link: ManagerLink::new(config, &settings::RM_ADDRESS, identity)? })
     }
 
     pub fn new_application(&self) -> Result<NewApplication, YarnError> {

@@ -125,7 +125,10 @@ impl Queues {
 
     fn refuse(&self, path: &str, problem: String) -> LoadError {
         let keys = [settings::QUEUE_CHILDREN.key_at(path), settings::QUEUE_CAPACITY.key_at(path)];
-        let file = keys.iter().find_map(|key| self.config.file_of(key));
+        // The queue may have no setting of its own, as a root with its default child.
+        let below = format!("yarn.scheduler.capacity.{path}.");
+        let of_family = self.config.iter().map(|(key, _)| key).filter(|key| key.starts_with(&below));
+        let file = keys.iter().map(String::as_str).chain(of_family).find_map(|key| self.config.file_of(key));
         LoadError::Queue { file: file.map(Into::into), queue: path.to_owned(), problem }
     }
 
