@@ -3,6 +3,7 @@
 //! `cargo bench --bench hadoop -- [--tuned-only] [KEY]...`, with the keys in `docs/benchmarks.md`.
 
 mod compare;
+mod failover;
 mod memory;
 mod scheduling;
 mod sides;
@@ -35,6 +36,9 @@ fn main() {
     }
     if is_chosen("memory") {
         println!("\n{}", memory::sort_in_small_containers(&heddle));
+    }
+    if is_chosen("failover") {
+        println!("\n{}", failover::table());
     }
     if is_chosen("scheduling") {
         println!("\n{}", scheduling::table());

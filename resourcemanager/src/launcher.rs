@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_common::describe;
+use heddle_common::ids::ApplicationId;
 use heddle_common::ipc::CallError;
 use heddle_common::security::Credentials;
 use heddle_yarn::tokens::MasterClaim;
@@ -17,18 +18,24 @@ const LEASE_POLL: Duration = Duration::from_millis(20);
 
 /// Asks the grant's node to run the master, and tells the cluster if it will not.
 pub async fn launch(shell: Arc<Shell>, grant: Grant, terms: Arc<Terms>) {
-    let (id, lease) = (grant.id.attempt.application, &shell.fixed.lease);
-    // A successor that did not know of this master would start another.
-    while shell.fixed.has_rivals {
-        let is_stored = |cluster: &Cluster| cluster.is_stored(id).then_some(());
+    if shell.fixed.has_rivals && !is_known_to_successors(&shell, grant.id.attempt.application).await {
+        return;
+    }
+    heddle_common::blocking(move || start(&shell, &grant, &terms)).await;
+}
+
+/// A successor that did not know of a master would start another. So this waits until the master's container is
+/// stored and the lease is held, and is false if the lease ends first.
+async fn is_known_to_successors(shell: &Arc<Shell>, id: ApplicationId) -> bool {
+    let (lease, is_stored) = (&shell.fixed.lease, |cluster: &Cluster| cluster.is_stored(id).then_some(()));
+    while !lease.is_revoked() {
         match shell.wait_for(Topic::Application(id), LEASE_POLL, is_stored).await {
-            _ if lease.is_revoked() => return,
-            Some(()) if lease.is_held() => break,
+            Some(()) if lease.is_held() => return true,
             Some(()) => tokio::time::sleep(LEASE_POLL).await,
             None => {}
         }
     }
-    heddle_common::blocking(move || start(&shell, &grant, &terms)).await;
+    false
 }
 
 fn start(shell: &Arc<Shell>, grant: &Grant, terms: &Terms) {
