@@ -42,7 +42,7 @@ const STOCK_HA: [(&str, &str); 8] = [
 ];
 /// The session of `heddle up --ha`, and no pause for nodes to return.
 const STOCK_TUNED: [(&str, &str); 2] = [
-    ("hadoop.zk.timeout-ms", "1200"),
+    ("yarn.resourcemanager.zk-timeout-ms", "1200"),
     ("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", "0"),
 ];
 
@@ -143,7 +143,7 @@ fn stock(tuning: &[(&str, &str)], store_sizes: &[usize], signals: &[Signal]) -> 
     for (key, value) in STOCK_HA.iter().chain(tuning) {
         settings.set(key, value);
     }
-    settings.set("hadoop.zk.address", ensemble.address());
+    settings.set("yarn.resourcemanager.zk-address", ensemble.address());
     settings
         .set("yarn.scheduler.capacity.root.queues", "default")
         .set("yarn.scheduler.capacity.root.default.capacity", 100);

@@ -45,6 +45,10 @@ pub trait Side {
 
     fn file_shell(&self) -> Command;
 
+    fn put_options(&self) -> &'static [&'static str] {
+        &["-put"]
+    }
+
     /// From starting the client to its exit.
     fn time_job(&self, work: &Work) -> Duration;
 
@@ -57,7 +61,7 @@ pub trait Side {
         }
         let mut put = self.file_shell();
         put.current_dir(input.parent().expect("a folder"))
-            .arg("-put")
+            .args(self.put_options())
             .args(input.file_name())
             .arg("/in")
             .stdout_bytes();
@@ -169,6 +173,18 @@ impl Side for Stock {
 
     fn file_shell(&self) -> Command {
         self.cluster.java(&[], SHELL)
+    }
+
+    /// Left to itself, it sleeps for 400 ms as it closes each file.
+    fn put_options(&self) -> &'static [&'static str] {
+        &[
+            "-Ddfs.client.block.write.locateFollowingBlock.initial.delay.ms=10",
+            "-Ddfs.client.block.write.locateFollowingBlock.retries=12",
+            "-put",
+            "-d",
+            "-t",
+            "32",
+        ]
     }
 
     fn time_job(&self, work: &Work) -> Duration {

@@ -112,7 +112,8 @@ impl Shape {
 
     /// The cluster's own ZooKeeper, unless it needs none or has been given one.
     pub fn zookeeper(&self) -> Option<Daemon> {
-        let is_given = self.overrides.contains_key(zookeeper::ADDRESS.key);
+        let keys = [zookeeper::ADDRESS.key, heddle_resourcemanager::settings::ZOOKEEPER_ADDRESS.key];
+        let is_given = keys.iter().any(|key| self.overrides.contains_key(*key));
         (self.is_ha() && !is_given).then_some(Daemon { role: Role::ZooKeeper, node: 1 })
     }
 

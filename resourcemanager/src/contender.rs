@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use heddle_common::ha::election::{Candidate, Manner, Term};
 use heddle_common::ha::zookeeper::{Ensemble, ZooKeeperError};
-use heddle_common::{Config, ConfigError, blocking, describe};
+use heddle_common::{Config, ConfigError, blocking, describe, ha};
 use heddle_yarn::ha::{config_of, manager_ids};
 use heddle_yarn::settings::{HA_AUTOMATIC, RM_ADDRESS};
 use tokio::sync::{Mutex, mpsc, oneshot};
@@ -78,7 +78,15 @@ impl Contender {
         {
             return Err(config.refuse(settings::CLUSTER_ID.key, "a name without a slash or a leading dot"));
         }
-        let ensemble = Ensemble::from_config(&config, format!("/heddle-yarn/{cluster}"))?;
+        let mut for_zookeeper = config.clone();
+        for (own, shared) in [
+            (&settings::ZOOKEEPER_ADDRESS, ha::settings::ADDRESS.key),
+            (&settings::ZOOKEEPER_TIMEOUT, ha::settings::SESSION_TIMEOUT.key),
+            (&settings::ZOOKEEPER_AUTH, ha::settings::AUTH.key),
+        ] {
+            config.get(own)?.map(|value| for_zookeeper.set(shared, value));
+        }
+        let ensemble = Ensemble::from_config(&for_zookeeper, format!("/heddle-yarn/{cluster}"))?;
         Ok(Self {
             session_timeout: ensemble.session_timeout(),
             candidate: Candidate::new(ensemble, id),

@@ -11,6 +11,12 @@ heddle_common::settings! {
     pub STATE_DIR: PathBuf = "yarn.resourcemanager.fs.state-store.uri", "${hadoop.tmp.dir}/yarn/system/rmstore";
     /// Which of several ResourceManagers this is. By default it is the one whose address is on this host.
     pub HA_ID: Option<String> = "yarn.resourcemanager.ha.id", "";
+    /// Stands for `hadoop.zk.address` in ResourceManagers.
+    pub ZOOKEEPER_ADDRESS: Option<String> = "yarn.resourcemanager.zk-address", "";
+    /// Stands for `hadoop.zk.timeout-ms` in ResourceManagers.
+    pub ZOOKEEPER_TIMEOUT: Option<String> = "yarn.resourcemanager.zk-timeout-ms", "";
+    /// Stands for `hadoop.zk.auth` in ResourceManagers.
+    pub ZOOKEEPER_AUTH: Option<String> = "yarn.resourcemanager.zk-auth", "";
     /// Tells clusters apart that share a ZooKeeper ensemble.
     pub CLUSTER_ID: String = "yarn.resourcemanager.cluster-id", "yarn";
     /// How many ended applications are remembered.

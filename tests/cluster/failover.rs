@@ -175,7 +175,8 @@ impl Trial {
         let (ports, lines) = ensemble.lines_from([1, 2].map(|node| Ipv4Addr::new(127, 0, 0, node)));
         let address =
             Vec::from_iter(ports.iter().map(|port| format!("${{heddle.node.address}}:{port}"))).join(",");
-        let zookeeper = format!("-D 'hadoop.zk.address={address}' -D hadoop.zk.timeout-ms=1200");
+        let zookeeper =
+            format!("-D 'hadoop.zk.address={address}' -D yarn.resourcemanager.zk-timeout-ms=1200");
         let options =
             format!("--ha --nodes 2 --scheduler {scheduler} {zookeeper} -D mapreduce.map.speculative=false");
         let cluster =

@@ -10,6 +10,8 @@
 //! more, and then waits a lease's length from when it first saw the last renewal. After a crash that time has long
 //! passed, because a lease is shorter than a session.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
@@ -97,11 +99,9 @@ impl Candidate {
             }
             results => last_version(&results.map_err(Error::from)?),
         };
-        let fence = Fence { client, epoch, lease: Lease::default() };
+        let fence = Fence { client, epoch, lease: Lease::default(), lease_version: Arc::default() };
         match self.begin(&fence).await {
-            Ok(version) => {
-                Ok(Some(Term { renewing: tokio::spawn(fence.clone().keep_lease(version)), fence }))
-            }
+            Ok(()) => Ok(Some(Term { renewing: tokio::spawn(fence.clone().keep_lease()), fence })),
             Err(error) => {
                 // Ending the session frees the lock for a daemon that has more luck.
                 self.session = None;
@@ -110,7 +110,7 @@ impl Candidate {
         }
     }
 
-    async fn begin(&mut self, fence: &Fence) -> Result<i32, ZooKeeperError> {
+    async fn begin(&mut self, fence: &Fence) -> Result<(), ZooKeeperError> {
         loop {
             let surrender = self.see_lease(&fence.client).await?;
             let left = self.seen.map_or(Duration::ZERO, |(_, end)| end.saturating_sub(Lease::now()));
@@ -153,14 +153,18 @@ impl Term {
 
     /// Ends the lease now, so that a successor need not wait. If ZooKeeper cannot be told, the successor waits.
     pub async fn surrender(self) {
-        let Fence { client, lease, .. } = &self.fence;
+        let Fence { client, lease, lease_version, .. } = &self.fence;
         lease.revoke();
         self.renewing.abort();
         let hand_in = async {
-            let mut last = self.fence.writer()?;
-            last.add_set_data(LEASE, &LEASE_MS.encode(&0u64), None)?;
+            let (none, mut last) = (LEASE_MS.encode(&0u64), self.fence.writer()?);
+            last.add_set_data(LEASE, &none, None)?;
             last.add_delete(LOCK, None)?;
-            commit(last).await
+            if let Err(ZooKeeperError::Deposed) = commit(last).await {
+                // The version spares a lease that the successor has already begun.
+                client.set_data(LEASE, &none, Some(lease_version.load(SeqCst))).await?;
+            }
+            Ok::<_, Error>(())
         };
         let _ = timeout(lease_length(client), hand_in).await;
     }
@@ -179,6 +183,8 @@ pub struct Fence {
     pub client: Client,
     pub lease: Lease,
     epoch: i32,
+    /// Of the node `lease`, after this leader's last renewal.
+    lease_version: Arc<AtomicI32>,
 }
 
 impl Fence {
@@ -198,32 +204,28 @@ impl Fence {
         is_passing && !self.lease.is_revoked()
     }
 
-    /// Returns the new version of `lease`.
-    async fn renew(&self) -> Result<i32, ZooKeeperError> {
+    async fn renew(&self) -> Result<(), ZooKeeperError> {
         let (sent, length) = (Lease::now(), lease_length(&self.client));
         let mut renewal = self.writer()?;
         renewal.add_set_data(LEASE, &LEASE_MS.encode(&(length.as_millis() as u64)), None)?;
-        let version = last_version(&commit(renewal).await?);
+        self.lease_version.store(last_version(&commit(renewal).await?), SeqCst);
         self.lease.extend_to(sent + length);
-        Ok(version)
+        Ok(())
     }
 
     /// A lease that lapses is no reason to give up: the daemon only pauses until ZooKeeper answers again.
-    async fn keep_lease(self, mut version: i32) -> ZooKeeperError {
-        let error = loop {
-            match self.renew_later().await {
-                Ok(renewed) => version = renewed,
-                Err(error) if self.may_pass(&error).await => {}
-                Err(error) => break error,
+    async fn keep_lease(self) -> ZooKeeperError {
+        loop {
+            if let Err(error) = self.renew_later().await
+                && !self.may_pass(&error).await
+            {
+                self.lease.revoke();
+                return error;
             }
-        };
-        self.lease.revoke();
-        // The version spares a successor's own lease. Should this fail, the successor waits.
-        drop(self.client.set_data(LEASE, &LEASE_MS.encode(&0u64), Some(version)));
-        error
+        }
     }
 
-    async fn renew_later(&self) -> Result<i32, ZooKeeperError> {
+    async fn renew_later(&self) -> Result<(), ZooKeeperError> {
         let (epoch, deposal) = self.client.check_and_watch_stat(EPOCH).await?;
         if self.lease.is_held() && epoch.is_some_and(|epoch| epoch.version == self.epoch) {
             let _ = timeout(lease_length(&self.client) / RENEWALS_IN_A_LEASE, deposal.changed()).await;

@@ -48,7 +48,7 @@ pub enum StoreError {
     Damaged { path: PathBuf, offset: usize, problem: String },
     #[error(transparent)]
     ZooKeeper(#[from] ZooKeeperError),
-    #[error("cannot use the node `head` in ZooKeeper; delete it to start afresh, without the applications")]
+    #[error("cannot use the node `head` in ZooKeeper; delete it to go on with new keys and new masters")]
     DamagedHead(#[source] DecodeError),
 }
 

@@ -97,16 +97,18 @@ impl ZooKeeperStore {
         replica.catch_up(&client).await.map_err(ZooKeeperError::from)?;
         let names = by_application(replica.records.keys().cloned());
         let mut store = Self { fence, runtime: Handle::current(), names, epoch: 0, written: 0 };
-        let stored = if head.is_empty() {
-            let stored = first().await?;
+        let mut stored = if head.is_empty() {
+            let mut stored = first().await?;
+            stored.records.retain(|record| !store.names.contains_key(&record.application()));
             store.write_all(&stored.records).await?;
+            replica.catch_up(&client).await.map_err(ZooKeeperError::from)?;
             stored
         } else {
             let (epoch, keys): (u32, _) = HEAD_FORMAT.decode(&head).map_err(StoreError::DamagedHead)?;
-            let sound =
-                replica.records.values().flatten().map(|record| (record.application(), record.clone()));
-            Stored { epoch: epoch + 1, keys, records: BTreeMap::from_iter(sound).into_values().collect() }
+            Stored { epoch: epoch + 1, keys, records: Vec::new() }
         };
+        let sound = replica.records.values().flatten().map(|record| (record.application(), record.clone()));
+        stored.records = BTreeMap::from_iter(sound).into_values().collect();
         store.epoch = stored.epoch;
         let write_head = async {
             let mut writer = store.fence.writer()?;
