@@ -10,6 +10,7 @@ use std::thread;
 
 use heddle_common::Config;
 use heddle_common::ha::zookeeper::{self as zk, PERSISTENT};
+use heddle_common::ids::ContainerId;
 use heddle_harness::zookeeper::{Ensemble, Line};
 use heddle_harness::{CommandExt, LocalCluster, Sandbox, made_up_text, sorted_lines, wait_for};
 use heddle_yarn::{ApplicationSubmission, LaunchContext, Resource, YarnClient};
@@ -266,6 +267,10 @@ impl Trial {
             (nodes.len() == 2 && nodes.iter().all(|node| node.used == Resource::default())).then_some(())
         });
         let logs = cluster.run("cat \"$HEDDLE_DIR\"/logs/nm*.log");
-        assert_eq!(logs.matches("_000001 exit=").count(), sorts + streams, "a master ran twice");
+        // Containers are numbered afresh in each epoch, so masters are counted by their attempts.
+        let containers =
+            logs.split("container finished id=").skip(1).map(|rest| rest.split(' ').next().unwrap());
+        let attempts = BTreeSet::from_iter(containers.map(|id| id.parse::<ContainerId>().unwrap().attempt));
+        assert_eq!(attempts.len(), sorts + streams, "a master ran twice: {attempts:?}");
     }
 }
