@@ -1,5 +1,5 @@
-//! A greedy LZO1X compressor. The one permissively licensed library searches for the best matches instead, which
-//! is many times slower.
+//! A greedy LZO1X compressor. The library that decompresses searches for the best matches instead, and LZO is
+//! chosen for its speed.
 
 const SHORTEST_MATCH: usize = 4;
 const FARTHEST_MATCH: usize = 0xbfff;

@@ -61,12 +61,7 @@ impl Sandbox {
 
     /// Every live process whose current folder is in here, with its arguments.
     pub fn processes(&self) -> Vec<(Pid, String)> {
-        let describe = |process: PathBuf| {
-            fs::read_link(process.join("cwd")).ok().filter(|cwd| cwd.starts_with(self.dir.path()))?;
-            let arguments = fs::read_to_string(process.join("cmdline")).ok()?.replace('\0', " ");
-            Some((Pid::from_raw(process.file_name()?.to_str()?.parse().ok()?), arguments))
-        };
-        fs::read_dir("/proc").expect("/proc").filter_map(|entry| describe(entry.ok()?.path())).collect()
+        processes_in(self.dir.path())
     }
 
     /// The processes in here that have this argument.
@@ -78,6 +73,15 @@ impl Sandbox {
             .map(|(pid, _)| pid)
             .collect()
     }
+}
+
+pub(crate) fn processes_in(dir: &Path) -> Vec<(Pid, String)> {
+    let describe = |process: PathBuf| {
+        fs::read_link(process.join("cwd")).ok().filter(|cwd| cwd.starts_with(dir))?;
+        let arguments = fs::read_to_string(process.join("cmdline")).ok()?.replace('\0', " ");
+        Some((Pid::from_raw(process.file_name()?.to_str()?.parse().ok()?), arguments))
+    };
+    fs::read_dir("/proc").expect("/proc").filter_map(|entry| describe(entry.ok()?.path())).collect()
 }
 
 /// A sandbox in which `heddle up` has been run. The cluster goes down when this is dropped.

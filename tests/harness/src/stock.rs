@@ -6,8 +6,10 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use heddle_common::Config;
+use nix::sys::signal::{Signal, kill};
 use tempfile::TempDir;
 
+use crate::heddle::processes_in;
 use crate::peers::{fetch_once, maven};
 use crate::{CommandExt, FreePorts, Running, get_json, repository, wait_for};
 
@@ -132,6 +134,16 @@ impl StockCluster {
 
     fn metric(&self, name: &str) -> Option<u64> {
         get_json(&self.web_address, "/ws/v1/cluster/metrics")?["clusterMetrics"][name].as_u64()
+    }
+}
+
+impl Drop for StockCluster {
+    /// Containers have sessions of their own, and would outlive their NodeManager.
+    fn drop(&mut self) {
+        self.daemons.clear();
+        for (pid, _) in processes_in(self.dir.path()) {
+            let _ = kill(pid, Signal::SIGKILL);
+        }
     }
 }
 
